@@ -1,0 +1,68 @@
+# Each library is taken from the system if it is there, and else fetched at a pinned tag.
+include(FetchContent)
+find_package(Threads REQUIRED)
+find_package(PkgConfig QUIET)
+
+# Fetches a library, and with BUILD adds its own CMake project. Sets <name>_SOURCE_DIR.
+function(ridgeline_fetch name repository tag package)
+  cmake_parse_arguments(PARSE_ARGV 4 arg "BUILD" "" "")
+  message(STATUS "${name} is not installed (Debian: apt install ${package}); fetching ${tag}")
+  FetchContent_Declare(${name} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${tag}
+                       SOURCE_SUBDIR headers-only)
+  FetchContent_MakeAvailable(${name})
+  if(arg_BUILD)
+    add_subdirectory(${${name}_SOURCE_DIR} ${${name}_BINARY_DIR} EXCLUDE_FROM_ALL SYSTEM)
+  endif()
+  set(${name}_SOURCE_DIR ${${name}_SOURCE_DIR} PARENT_SCOPE)
+endfunction()
+
+# Defines deps::<name> for a library that is used through its headers alone.
+function(ridgeline_header_library name header folder repository tag package)
+  find_path(${name}_INCLUDE_DIR ${header})
+  set(include_dir ${${name}_INCLUDE_DIR})
+  if(NOT include_dir)
+    ridgeline_fetch(${name} ${repository} ${tag} ${package})
+    set(include_dir ${${name}_SOURCE_DIR}/${folder})
+  endif()
+  add_library(deps::${name} INTERFACE IMPORTED)
+  target_include_directories(deps::${name} INTERFACE ${include_dir})
+endfunction()
+
+ridgeline_header_library(highway hwy/highway.h . google/highway 1.0.3 libhwy-dev)
+ridgeline_header_library(protozero protozero/pbf_reader.hpp include mapbox/protozero v1.7.1
+                         libprotozero-dev)
+ridgeline_header_library(xxhash xxhash.h . Cyan4973/xxHash v0.8.1 libxxhash-dev)
+ridgeline_header_library(json nlohmann/json.hpp include nlohmann/json v3.11.2 nlohmann-json3-dev)
+ridgeline_header_library(cli11 CLI/CLI.hpp include CLIUtils/CLI11 v2.1.2 libcli11-dev)
+
+find_package(fmt 9 QUIET)
+if(NOT fmt_FOUND)
+  ridgeline_fetch(fmt fmtlib/fmt 9.1.0 libfmt-dev BUILD)
+endif()
+
+# Debian's CMake package for cpuinfo is a fatal error even with QUIET; its pkg-config file works.
+if(PkgConfig_FOUND)
+  pkg_check_modules(cpuinfo QUIET IMPORTED_TARGET libcpuinfo)
+endif()
+add_library(deps::cpuinfo INTERFACE IMPORTED)
+if(cpuinfo_FOUND)
+  target_link_libraries(deps::cpuinfo INTERFACE PkgConfig::cpuinfo)
+else()
+  foreach(part TOOLS UNIT_TESTS MOCK_TESTS BENCHMARKS)
+    set(CPUINFO_BUILD_${part} OFF CACHE BOOL "")
+  endforeach()
+  ridgeline_fetch(cpuinfo pytorch/cpuinfo 082deff libcpuinfo-dev BUILD)
+  target_link_libraries(deps::cpuinfo INTERFACE cpuinfo)
+endif()
+
+if(RIDGELINE_BUILD_TESTS)
+  find_package(GTest QUIET CONFIG)
+  if(NOT TARGET GTest::gmock_main)
+    ridgeline_fetch(googletest google/googletest release-1.12.1 libgmock-dev BUILD)
+  endif()
+  find_package(benchmark QUIET)
+  if(NOT benchmark_FOUND)
+    set(BENCHMARK_ENABLE_TESTING OFF CACHE BOOL "")
+    ridgeline_fetch(benchmark google/benchmark v1.7.1 libbenchmark-dev BUILD)
+  endif()
+endif()

@@ -1,0 +1,14 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/(cli|providers/cpu/simd)/[^/]*$")
+
+add_library(ridgeline STATIC ${sources})
+add_library(ridgeline::ridgeline ALIAS ridgeline)
+target_compile_features(ridgeline PUBLIC cxx_std_20)
+target_include_directories(ridgeline PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
+target_link_libraries(ridgeline PRIVATE fmt::fmt deps::cpuinfo deps::json deps::protozero
+                                        deps::xxhash Threads::Threads)
+
+# For the tests and microbenchmarks, which reach behind the public headers.
+add_library(ridgeline_internal INTERFACE)
+target_include_directories(ridgeline_internal INTERFACE .)
+target_link_libraries(ridgeline_internal INTERFACE ridgeline fmt::fmt deps::json deps::protozero)

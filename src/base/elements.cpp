@@ -1,0 +1,59 @@
+#include "base/elements.h"
+
+#include "base/dtype.h"
+
+namespace ridgeline {
+namespace {
+
+template <class T>
+constexpr bool kIsNarrow = std::is_class_v<T>;
+
+template <class Wide>
+std::vector<Wide> widen(const Tensor& tensor) {
+  std::vector<Wide> result(static_cast<size_t>(tensor.size()));
+  visit_dtype(tensor.dtype(), [&]<class T>(std::type_identity<T>) {
+    using Step = std::conditional_t<kIsNarrow<T>, float, T>;
+    const std::span<const T> values = tensor.values<T>();
+    for (size_t i = 0; i < values.size(); ++i) {
+      result[i] = static_cast<Wide>(static_cast<Step>(values[i]));  // NOLINT(*-signed-char-misuse)
+    }
+  });
+  return result;
+}
+
+template <class Wide>
+Tensor narrow(DType dtype, Sizes shape, std::span<const Wide> values) {
+  Tensor tensor = Tensor::empty(dtype, std::move(shape));
+  if (values.size() != 1 && std::ssize(values) != tensor.size()) {
+    fail<Error>("{} values do not fill the shape {}", values.size(), format_sizes(tensor.shape()));
+  }
+  visit_dtype(dtype, [&]<class T>(std::type_identity<T>) {
+    using Step = std::conditional_t<kIsNarrow<T>, double, Wide>;
+    const std::span<T> out = tensor.mutable_values<T>();
+    for (size_t i = 0; i < out.size(); ++i) {
+      out[i] = static_cast<T>(static_cast<Step>(values[values.size() == 1 ? 0 : i]));
+    }
+  });
+  return tensor;
+}
+
+}  // namespace
+
+std::vector<double> to_doubles(const Tensor& tensor) { return widen<double>(tensor); }
+
+std::vector<int64_t> to_integers(const Tensor& tensor) {
+  if (is_float(tensor.dtype())) {
+    fail<ModelError>("expected integers, but got {} elements", dtype_name(tensor.dtype()));
+  }
+  return widen<int64_t>(tensor);
+}
+
+Tensor from_doubles(DType dtype, Sizes shape, std::span<const double> values) {
+  return narrow(dtype, std::move(shape), values);
+}
+
+Tensor from_integers(DType dtype, Sizes shape, std::span<const int64_t> values) {
+  return narrow(dtype, std::move(shape), values);
+}
+
+}  // namespace ridgeline

@@ -1,0 +1,19 @@
+// Limits on what a model may ask for. Each is far above real use.
+#pragma once
+
+#include <cstdint>
+
+namespace ridgeline {
+
+inline constexpr int kMaxRank = 32;
+
+// Elements in one tensor. Sizes in bits then still fit 64-bit arithmetic.
+inline constexpr int64_t kMaxElements = int64_t{1} << 48;
+
+// Atoms and terms in one symbolic dimension, counted as if it were written out.
+inline constexpr int64_t kMaxDimSize = 10'000;
+
+// Operators between a folded constant and the file's bytes. Deeper chains run as steps.
+inline constexpr int kMaxRecipeDepth = 64;
+
+}  // namespace ridgeline

@@ -1,0 +1,22 @@
+// Memory for tensors, arenas and weights.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace ridgeline::os {
+
+inline constexpr size_t kCacheLine = 64;
+inline constexpr size_t kHugePage = size_t{2} << 20;
+
+// Uninitialised and aligned to a cache line; never null. From kHugePage up it comes straight from
+// the system, on huge pages where offered. Throws ResourceError.
+std::shared_ptr<std::byte> allocate(size_t bytes);
+
+uint64_t physical_memory_bytes();
+
+// The most that this process has had resident.
+uint64_t peak_resident_bytes();
+
+}  // namespace ridgeline::os
