@@ -1,0 +1,38 @@
+// Facts about symbols that a graph relies on but cannot prove, such as two sizes that meet in an
+// addition being equal. A call that breaks one gets a graph built for its own shapes, where the
+// same shape rules either find another way (one size was 1) or name the node that cannot take them.
+#pragma once
+
+#include <cstdint>
+#include <unordered_set>
+#include <vector>
+
+#include "graph/dim.h"
+
+namespace ridgeline {
+
+class Assumptions {
+ public:
+  // Each returns false, and assumes nothing, if the claim can never hold.
+  [[nodiscard]] bool equal(const Dim& a, const Dim& b);
+  [[nodiscard]] bool at_most(const Dim& a, const Dim& b);
+
+  // Of two sizes that are assumed equal, the one to carry forward.
+  static const Dim& simpler(const Dim& a, const Dim& b);
+
+  bool hold(const Bindings& bindings) const;
+
+ private:
+  struct Claim {
+    Dim left;
+    Dim right;
+    bool equal;
+  };
+
+  void add(Claim claim);
+
+  std::vector<Claim> claims_;
+  std::unordered_set<uint64_t> known_;
+};
+
+}  // namespace ridgeline

@@ -1,0 +1,88 @@
+#include "graph/constant.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/hash.h"
+
+namespace ridgeline {
+
+Constant::Constant(DType dtype, Sizes shape, uint64_t key, std::function<Tensor()> read)
+    : dtype_(dtype), shape_(std::move(shape)), cheap_(size() <= kSmall), read_(std::move(read)) {
+  Hasher hasher;
+  hasher.add(key).add(dtype).add_bytes(shape_.data(), shape_.size() * sizeof(int64_t));
+  key_ = hasher.value();
+}
+
+Constant::Pointer Constant::of(Tensor tensor) {
+  const uint64_t key = Hasher().add_bytes(tensor.data(), tensor.byte_size()).value();
+  const DType dtype = tensor.dtype();
+  Sizes shape = tensor.shape();
+  return lazy(dtype, std::move(shape), key, [tensor = std::move(tensor)] { return tensor; });
+}
+
+Constant::Pointer Constant::lazy(DType dtype, Sizes shape, uint64_t key,
+                                 std::function<Tensor()> read) {
+  return Pointer(new Constant(dtype, std::move(shape), key, std::move(read)));
+}
+
+Constant::Pointer Constant::computed(const Op& op, const Attributes& attributes,
+                                     std::vector<Pointer> inputs, std::vector<Type> outputs,
+                                     int index) {
+  Hasher hasher;
+  attributes.hash_into(hasher.add(op.name).add(index));
+  int depth = 0;
+  bool cheap = true;
+  for (const Pointer& input : inputs) {
+    hasher.add(input->key());
+    depth = std::max(depth, input->depth());
+    cheap = cheap && input->is_cheap();
+  }
+  const Type type = outputs[index];
+  auto read = [&op, attributes, inputs = std::move(inputs), outputs = std::move(outputs), index] {
+    std::vector<Tensor> operands;
+    operands.reserve(inputs.size());
+    for (const Pointer& input : inputs) operands.push_back(input->evaluate());
+    return evaluate_op(op, attributes, operands, outputs)[index];
+  };
+  std::shared_ptr<Constant> constant(
+      new Constant(type.dtype, ridgeline::evaluate(type.shape), hasher.value(), std::move(read)));
+  constant->depth_ = depth + 1;
+  constant->cheap_ = constant->cheap_ && cheap;
+  return constant;
+}
+
+Tensor Constant::evaluate() const {
+  // A recipe may use one part many times over. Each is evaluated once and held until the outermost
+  // evaluation ends; without that the work could double at every level.
+  thread_local std::unordered_map<uint64_t, Tensor>* parts = nullptr;
+  if (size() <= kSmall) {
+    const std::scoped_lock lock(mutex_);
+    if (kept_.dtype() == DType::kUndefined) kept_ = read_();
+    return kept_;
+  }
+  if (parts != nullptr) {
+    const auto known = parts->find(key_);
+    if (known != parts->end()) return known->second;
+    Tensor tensor = read_();
+    return parts->emplace(key_, std::move(tensor)).first->second;
+  }
+  std::unordered_map<uint64_t, Tensor> held;
+  parts = &held;
+  const std::unique_ptr<void, void (*)(void*)> reset(&held, [](void*) { parts = nullptr; });
+  return read_();
+}
+
+std::vector<Tensor> evaluate_op(const Op& op, const Attributes& attributes,
+                                std::span<const Tensor> inputs, std::span<const Type> outputs) {
+  std::vector<Tensor> results;
+  results.reserve(outputs.size());
+  for (const Type& type : outputs)
+    results.push_back(Tensor::empty(type.dtype, evaluate(type.shape)));
+  if (std::ranges::any_of(results, [](const Tensor& result) { return result.size() > 0; })) {
+    op.evaluate({op, attributes, inputs, results});
+  }
+  return results;
+}
+
+}  // namespace ridgeline

@@ -1,0 +1,67 @@
+// A constant is a lazy recipe: bytes in a file, a tensor in memory, or an operator applied to other
+// constants. Folding only adds to the recipe, so planning reads no large weight; the recipe is
+// evaluated once, when the weight is packed.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "graph/op.h"
+#include "ridgeline/tensor.h"
+
+namespace ridgeline {
+
+class Constant {
+ public:
+  using Pointer = std::shared_ptr<const Constant>;
+
+  // Up to this many elements, a constant is cheap enough to evaluate while planning.
+  static constexpr int64_t kSmall = 1024;
+
+  // Keeps the tensor, whose elements must not change afterwards.
+  static Pointer of(Tensor tensor);
+
+  // `key` tells these bytes from all others of the same model, without reading them.
+  static Pointer lazy(DType dtype, Sizes shape, uint64_t key, std::function<Tensor()> read);
+
+  // Output `index` of an operator whose results have the static types `outputs`.
+  static Pointer computed(const Op& op, const Attributes& attributes, std::vector<Pointer> inputs,
+                          std::vector<Type> outputs, int index);
+
+  DType dtype() const { return dtype_; }
+  const Sizes& shape() const { return shape_; }
+  int64_t size() const { return element_count(shape_); }
+
+  // Within one model, constants with equal keys have equal contents, in every plan.
+  uint64_t key() const { return key_; }
+
+  // Operators between it and its deepest source.
+  int depth() const { return depth_; }
+
+  // Whether it is small, and evaluating it reads nothing large.
+  bool is_cheap() const { return cheap_; }
+
+  // The result is kept only if it is small, so that no weight stays in memory twice.
+  Tensor evaluate() const;
+
+ private:
+  Constant(DType dtype, Sizes shape, uint64_t key, std::function<Tensor()> read);
+
+  DType dtype_;
+  Sizes shape_;
+  uint64_t key_;
+  int depth_ = 0;
+  bool cheap_;
+  std::function<Tensor()> read_;
+  mutable std::mutex mutex_;
+  mutable Tensor kept_;
+};
+
+// Allocates outputs of the static types `outputs`, and runs the reference evaluation.
+std::vector<Tensor> evaluate_op(const Op& op, const Attributes& attributes,
+                                std::span<const Tensor> inputs, std::span<const Type> outputs);
+
+}  // namespace ridgeline

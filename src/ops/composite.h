@@ -1,0 +1,30 @@
+// Operators that have a fused kernel, and are defined by their decomposition. Floats only.
+#pragma once
+
+#include <cstdint>
+
+#include "graph/builder.h"
+
+namespace ridgeline::ops {
+
+// Integer "axis".
+extern const Op kSoftmax;
+
+// Over the last axis, with real "epsilon". Scale and bias are vectors as long as that axis.
+extern const Op kLayerNorm;  // (x, scale, bias)
+extern const Op kRmsNorm;    // (x, scale)
+
+// Softmax(scale · Q Kᵀ + mask) V.
+//
+// Inputs: Q [batch, heads, queries, depth], K [batch, key heads, keys, depth], V [batch, key heads,
+// keys, value depth], and optionally a float mask of rank 4 that broadcasts to [batch, heads,
+// queries, keys]. Head h uses key head h / (heads / key heads).
+//
+// Real "scale". Integer "causal": if 1, query i gives no weight to keys after i + keys - queries.
+// Integer "nan_to_zero": if 1, weights that come out NaN, as in a row of -inf, count as 0.
+extern const Op kAttention;
+
+// The reference evaluation of any operator that has a decomposition.
+void evaluate_decomposition(const Evaluation& evaluation);
+
+}  // namespace ridgeline::ops
