@@ -1,0 +1,24 @@
+// The work in a plan, at one set of shapes.
+#pragma once
+
+#include <cstdint>
+
+#include "plan/memory_layout.h"
+#include "plan/plan.h"
+
+namespace ridgeline {
+
+struct StepCost {
+  double flops = 0;  // Those executed.
+  double bytes = 0;  // Read and written at its ports.
+
+  // The part of `bytes` that no cache can save: weights, and the graph's inputs and outputs.
+  double compulsory_bytes = 0;
+};
+
+StepCost cost_of(const Plan& plan, const MemoryLayout& layout, size_t step);
+
+// Of the constants that the plan reads, each counted once, before any packing.
+uint64_t weight_bytes(const Plan& plan);
+
+}  // namespace ridgeline

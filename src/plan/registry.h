@@ -1,0 +1,31 @@
+// The kernels that the planner may choose from.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plan/kernel.h"
+
+namespace ridgeline {
+
+class KernelRegistry {
+ public:
+  // Throws Error if the id is taken or the descriptor contradicts itself.
+  void add(Kernel kernel);
+
+  const std::deque<Kernel>& kernels() const { return kernels_; }
+
+  // Those whose chain starts with this operator. The conversions are under "".
+  std::span<const Kernel* const> starting_with(std::string_view op) const;
+
+ private:
+  std::deque<Kernel> kernels_;
+  std::map<std::string, std::vector<const Kernel*>, std::less<>> by_first_op_;
+};
+
+}  // namespace ridgeline

@@ -1,0 +1,43 @@
+// A plan with its weights packed and its kernels loaded.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "plan/plan.h"
+#include "runtime/memory_pool.h"
+
+namespace ridgeline {
+
+// Sees each step once it has run. Its outputs are valid until the observer returns.
+using StepObserver =
+    std::function<void(size_t step, std::span<const View> outputs, double seconds)>;
+
+class Executable {
+ public:
+  // The executables of one session share `weights` and `memory`.
+  Executable(std::shared_ptr<const Plan> plan, int threads, WeightStore& weights,
+             std::shared_ptr<MemoryPool> memory);
+  ~Executable();
+
+  const Plan& plan() const { return *plan_; }
+
+  // `inputs` are the graph's, in order, and must have their types under `bindings`, for which the
+  // graph's assumptions must hold. Any number of threads may run at once. Errors name the node.
+  std::vector<Tensor> run(std::span<const Tensor> inputs, const Bindings& bindings,
+                          const StepObserver& observer = nullptr) const;
+
+ private:
+  class LayoutCache;
+
+  std::shared_ptr<const Plan> plan_;
+  int threads_;
+  std::shared_ptr<MemoryPool> memory_;
+  std::vector<std::unique_ptr<Executor>> executors_;  // For each step.
+  std::vector<WeightStore::Bytes> constants_;         // For each buffer.
+  std::unique_ptr<LayoutCache> layouts_;
+};
+
+}  // namespace ridgeline

@@ -1,0 +1,40 @@
+// Arenas and outputs for the runs of one session. Blocks are reused because faulting in fresh pages
+// can cost more than the run that fills them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+namespace ridgeline {
+
+class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
+ public:
+  // The memory of one run, which returns to the pool when its last pointer goes. An output may
+  // outlive the pool.
+  std::shared_ptr<std::byte> arena(size_t bytes);
+  std::shared_ptr<std::byte> output(size_t bytes);
+
+  // Held for later runs.
+  size_t idle_bytes() const;
+
+ private:
+  struct Block {
+    std::shared_ptr<std::byte> memory;
+    size_t bytes = 0;
+    uint64_t last_needed = 0;  // The last run that used at least a fair part of it.
+  };
+  using Shelf = std::vector<Block> MemoryPool::*;
+
+  std::shared_ptr<std::byte> lend(Block block, Shelf shelf);
+
+  mutable std::mutex mutex_;
+  std::vector<Block> arenas_;
+  std::vector<Block> outputs_;
+  uint64_t runs_ = 0;
+};
+
+}  // namespace ridgeline
