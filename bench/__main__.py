@@ -1,0 +1,120 @@
+"""Times Ridgeline against its peers and against the hardware's floor, and prints Markdown.
+
+Every engine gets the same file, inputs and thread count, and a process of its own. Outputs are
+compared first: with ONNX Runtime's for a model, and with float64 NumPy for an elementwise case.
+The engines then take turns, and those that wait are stopped.
+"""
+
+import argparse
+import json
+import sys
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+
+from bench import accuracy, cases, host, latency, remote, report, serving
+from bench.engines import ENGINES, Settings
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def engine_list(text: str) -> list[str]:
+    names = text.split(",")
+    if unknown := [name for name in names if name not in ENGINES]:
+        raise argparse.ArgumentTypeError(f"no engine {unknown[0]}; there are {', '.join(ENGINES)}")
+    return [name for name in ENGINES if name in names]
+
+
+def case_group(text: str) -> list[cases.Case]:
+    """A case by its name, or all of a model's cases by the model's."""
+    group = [case for case in cases.SUITE.values() if text in (case.name, case.model.name)]
+    if not group:
+        raise argparse.ArgumentTypeError(f"no case {text}; there are {', '.join(cases.SUITE)}")
+    return group
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    add = parser.add_argument
+    add(
+        "cases",
+        nargs="*",
+        type=case_group,
+        metavar="CASE",
+        help=f"{', '.join(cases.SUITE)}; or a model's name for all its cases (default: all)",
+    )
+    add("--engines", type=engine_list, metavar="A,B", help=f"some of {','.join(ENGINES)}")
+    add("--threads", type=positive, default=host.physical_cores(), help="default: %(default)s")
+    add("--rounds", type=positive, default=3, help="default: %(default)s")
+    add("--avx2", action="store_true", help="hold Ridgeline and OpenVINO to AVX2")
+    add("--exporter", choices=["dynamo", "legacy"], default="dynamo", help="default: %(default)s")
+    add("--json", type=Path, metavar="FILE", help="also write the results there")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--concurrent", action="store_true", help="four callers at mixed lengths on two sessions")
+    mode("--overhead", action="store_true", help="the cost of a call, on a one-node model")
+
+    arguments = parser.parse_args()
+    chosen = [case for group in arguments.cases for case in group]
+    arguments.cases = list(dict.fromkeys(chosen or cases.SUITE.values()))
+
+    pair = ["ridgeline", "onnxruntime"]
+    if arguments.concurrent or arguments.overhead:
+        if chosen:
+            parser.error("--concurrent and --overhead have their own models, and take no CASE")
+        arguments.engines = arguments.engines or pair
+    elif not arguments.engines:
+        # ONNX Runtime has no switch for its instruction set, so it is no fair peer under --avx2.
+        arguments.engines = ["ridgeline", "openvino"] if arguments.avx2 else list(ENGINES)
+    if arguments.concurrent and not set(arguments.engines) <= set(pair):
+        parser.error(f"--concurrent compares only {' and '.join(pair)}")
+    return arguments
+
+
+def run_suite(
+    chosen: list[cases.Case], engines: list[str], settings: Settings, rounds: int
+) -> list[latency.Result]:
+    results = []
+    for case in chosen:
+        if able := [engine for engine in engines if engine != "numpy" or case.is_synthetic]:
+            print(f"Measuring {case.name}", file=sys.stderr)
+            results.append(latency.measure(case, able, settings, rounds))
+    return results
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    engines, rounds = arguments.engines, arguments.rounds
+    settings = Settings(arguments.threads, arguments.avx2, arguments.exporter)
+    versions = {engine: metadata.version(engine) for engine in engines}
+    conditions = report.Conditions(host.cpu_name(), versions, settings, rounds)
+
+    results: object
+    if arguments.concurrent:
+        results = served = serving.measure(engines, settings, rounds)
+        print(report.concurrent(conditions, served))
+    elif arguments.overhead:
+        results = call = latency.measure(cases.OVERHEAD, engines, settings, rounds)
+        print(report.overhead(conditions, call))
+    else:
+        results = suite = run_suite(arguments.cases, engines, settings, rounds)
+        print(report.suite(conditions, suite))
+
+    if arguments.json:
+        document = {"conditions": conditions, "results": results}
+        arguments.json.write_text(json.dumps(document, default=asdict, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (
+        accuracy.MismatchError,
+        latency.UntunedError,
+        metadata.PackageNotFoundError,
+        remote.RemoteError,
+    ) as error:
+        sys.exit(f"error: {error}")
