@@ -2,14 +2,15 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <vector>
 
 namespace ridgeline {
 
 inline constexpr int kMaxThreads = 1024;
 
+class Pool;
 class Worker;
+struct Share;
 
 // The calling thread and up to `threads - 1` workers. While other teams fill the machine it works
 // with fewer, so what it computes must not depend on who takes which task.
@@ -22,9 +23,9 @@ class Team {
 
   int threads() const { return threads_; }
 
-  // Calls `body(task, member)` once for each task below `count`, and returns when all have ended.
-  // `member` is below threads(), and no two calls that overlap in time share it. Each member starts
-  // on a contiguous share of the tasks and then helps the others. All run in the caller's
+  // Calls `body(task, member)` once for each task below `count` (< 2^32), and returns when all have
+  // ended. `member` is below threads(), and no two calls that overlap in time share it. Each member
+  // starts on a contiguous share of the tasks and then helps the others. All run in the caller's
   // floating-point mode. If tasks throw, the error of the lowest is rethrown.
   template <class Body>
   void for_each(int64_t count, const Body& body) {
@@ -41,9 +42,12 @@ class Team {
 
  private:
   void run(int64_t count, const void* context, Function function);
+  void release_worker();
 
+  Pool& pool_;
   int threads_;
   std::vector<Worker*> workers_;
+  std::vector<Share> shares_;
 };
 
 }  // namespace ridgeline
