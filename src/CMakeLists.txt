@@ -12,3 +12,4 @@ target_link_libraries(ridgeline PRIVATE fmt::fmt deps::cpuinfo deps::json deps::
 add_library(ridgeline_internal INTERFACE)
 target_include_directories(ridgeline_internal INTERFACE .)
 target_link_libraries(ridgeline_internal INTERFACE ridgeline fmt::fmt deps::json deps::protozero)
+add_subdirectory(providers)

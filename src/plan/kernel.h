@@ -32,12 +32,12 @@ struct Chain {
 struct Operands {
   std::span<const View> inputs;
   std::span<const View> outputs;
+  const Bindings& bindings;
 };
 
 struct Call : Operands {
   std::byte* scratch;  // Aligned to a cache line.
   Team& team;
-  const Bindings& bindings;
 };
 
 // A kernel loaded for one step, with its packed weights. Any number of runs may share it.
@@ -66,7 +66,7 @@ struct Kernel {
   // The rest are optional. They see the operands' shapes and strides, but no data.
   std::function<size_t(const Chain&, const Operands&, const Device&, int threads)> scratch_bytes;
 
-  // For an algorithm that executes other FLOPs than its operators count.
+  // For an algorithm that executes other FLOPs than the chain's first operator counts.
   std::function<double(const Chain&, const Operands&)> flops;
 
   // Relative to a tuned kernel of the same chain; the planner divides the work by it.

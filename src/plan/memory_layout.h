@@ -16,16 +16,19 @@ struct MemoryLayout {
     size_t scratch_bytes = 0;
     size_t scratch_offset = 0;
     bool has_work = false;  // Whether any output has an element.
-
-    Operands operands() const { return {inputs, outputs}; }
   };
 
+  Bindings bindings;
   std::vector<StepLayout> steps;
   std::vector<int64_t> slot_offsets;  // In bytes from the start of the slot's buffer.
   std::vector<size_t> buffer_bytes;
   std::vector<size_t> buffer_offsets;  // In the arena, for the buffers that live there.
   size_t arena_bytes = 0;
   size_t output_bytes = 0;
+
+  Operands operands(size_t step) const {
+    return {steps[step].inputs, steps[step].outputs, bindings};
+  }
 };
 
 // The graph's assumptions must hold for `bindings`.

@@ -32,6 +32,7 @@ class WeightStore {
 
   std::mutex mutex_;
   std::map<std::pair<uint64_t, std::string>, std::weak_ptr<const std::byte>> entries_;
+  size_t sweep_at_ = 64;
   std::shared_ptr<std::byte> slab_;
   size_t slab_used_ = 0;
   size_t slab_size_ = 0;

@@ -29,7 +29,9 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   };
   using Shelf = std::vector<Block> MemoryPool::*;
 
-  std::shared_ptr<std::byte> lend(Block block, Shelf shelf);
+  // The smallest block within these sizes, or an empty one.
+  static Block take(std::vector<Block>& shelf, size_t least, size_t most);
+  std::shared_ptr<std::byte> lend(Block block, size_t bytes, Shelf shelf);
 
   mutable std::mutex mutex_;
   std::vector<Block> arenas_;

@@ -1,0 +1,50 @@
+# Writes a hash for each source file of a provider. Run by the build as
+#   cmake -DROOT=<project> -DSETTINGS=<file with compiler and flags> -DOUTPUT=<file> -P <this file>
+#
+# A file's hash covers the headers that it includes, and theirs in turn. Where a header belongs to a
+# provider, to base/ or to ops/, it covers the source beside the header too, since a kernel's results
+# depend on that code. Only contents and relative paths count, so any two folders agree.
+cmake_minimum_required(VERSION 3.25)
+
+function(scan path)
+  file(SHA256 ${ROOT}/${path} hash)
+  file(STRINGS ${ROOT}/${path} lines REGEX "^#include \".*\\.h\"" ENCODING UTF-8)
+  list(TRANSFORM lines REPLACE "^#include \"(ridgeline/[^\"]*)\".*" "include/\\1")
+  list(TRANSFORM lines REPLACE "^#include \"([^\"]*)\".*" "src/\\1")
+  if(path MATCHES "^(src/(providers/.*|ops|base)/[^/]*)\\.h$" AND EXISTS ${ROOT}/${CMAKE_MATCH_1}.cpp)
+    list(APPEND lines ${CMAKE_MATCH_1}.cpp)
+  endif()
+  if(path STREQUAL "src/ops/registry.h")
+    # The registry leads to every operator's evaluation.
+    file(GLOB operators RELATIVE ${ROOT} ${ROOT}/src/ops/*.cpp)
+    list(APPEND lines ${operators})
+  endif()
+  set(hash_${path} ${hash} PARENT_SCOPE)
+  set(needs_${path} ${lines} PARENT_SCOPE)
+endfunction()
+
+file(READ ${SETTINGS} settings)
+file(GLOB kernels RELATIVE ${ROOT}/src/providers ${ROOT}/src/providers/*/*.cpp)
+set(table "")
+foreach(kernel ${kernels})
+  set(pending src/providers/${kernel})
+  set(seen "")
+  set(text "${settings}")
+  while(pending)
+    list(POP_FRONT pending path)
+    if(path IN_LIST seen)
+      continue()
+    endif()
+    if(NOT DEFINED hash_${path})
+      scan(${path})
+    endif()
+    list(APPEND seen ${path})
+    list(APPEND pending ${needs_${path}})
+    string(APPEND text "${path} ${hash_${path}}\n")
+  endwhile()
+  string(SHA256 hash "${text}")
+  string(APPEND table "{\"${kernel}\", \"${hash}\"},\n")
+endforeach()
+
+# Leaves the file alone if nothing changed, so that nothing is compiled again.
+file(CONFIGURE OUTPUT ${OUTPUT} CONTENT "${table}" @ONLY)

@@ -1,0 +1,88 @@
+#include "plan/cost.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/dtype.h"
+
+namespace ridgeline {
+namespace {
+
+class BoundNode {
+ public:
+  BoundNode(const Node& node, const Bindings& bindings)
+      : attributes_(node.attributes.bound(bindings)) {
+    for (const Value* value : node.inputs) inputs_.push_back(evaluate(value->shape(), bindings));
+    for (const Value* value : node.outputs) outputs_.push_back(evaluate(value->shape(), bindings));
+  }
+
+  ConcreteShapes shapes() const { return {attributes_, inputs_, outputs_}; }
+
+ private:
+  Attributes attributes_;
+  std::vector<Sizes> inputs_;
+  std::vector<Sizes> outputs_;
+};
+
+// A repeated element is read once.
+double distinct_elements(const View& view) {
+  double count = 1;
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    const int64_t size = view.shape[axis];
+    count *= static_cast<double>(view.strides[axis] == 0 ? std::min<int64_t>(size, 1) : size);
+  }
+  return count;
+}
+
+}  // namespace
+
+StepCost cost_of(const Plan& plan, const MemoryLayout& layout, size_t step) {
+  const Step& planned = plan.steps[step];
+  const Operands operands = layout.operands(step);
+  StepCost cost;
+  if (!layout.steps[step].has_work) return cost;
+
+  std::vector<double> elements;
+  for (const View& view : operands.inputs) elements.push_back(distinct_elements(view));
+  for (const Node* node : planned.chain.nodes) {
+    const BoundNode bound(*node, layout.bindings);
+    const bool first = node == planned.chain.nodes[0];
+    if (first && planned.kernel->flops) {
+      cost.flops += planned.kernel->flops(planned.chain, operands);
+    } else if (node->op->flops != nullptr) {
+      cost.flops += node->op->flops(bound.shapes());
+    }
+    if (!first || node->op->elements_read == nullptr) continue;
+    for (int port = 0; port < std::ssize(node->inputs); ++port) {
+      elements[port] = std::min(elements[port], node->op->elements_read(bound.shapes(), port));
+    }
+  }
+
+  const auto count = [&](int slot, double moved) {
+    const double bytes = moved * static_cast<double>(dtype_size(plan.slots[slot].value->dtype()));
+    cost.bytes += bytes;
+    if (plan.buffers[plan.slots[slot].buffer].kind != Buffer::Kind::kArena) {
+      cost.compulsory_bytes += bytes;
+    }
+  };
+  for (size_t port = 0; port < elements.size(); ++port) count(planned.inputs[port], elements[port]);
+  for (size_t port = 0; port < operands.outputs.size(); ++port) {
+    count(planned.outputs[port], distinct_elements(operands.outputs[port]));
+  }
+  return cost;
+}
+
+uint64_t weight_bytes(const Plan& plan) {
+  uint64_t bytes = 0;
+  std::set<std::pair<uint64_t, Buffer::Kind>> counted;
+  for (const Buffer& buffer : plan.buffers) {
+    if (buffer.kind != Buffer::Kind::kConstant && buffer.kind != Buffer::Kind::kPacked) continue;
+    const Constant& constant = *buffer.value->constant;
+    if (counted.emplace(constant.key(), buffer.kind).second) {
+      bytes += constant.size() * dtype_size(constant.dtype());
+    }
+  }
+  return bytes;
+}
+
+}  // namespace ridgeline

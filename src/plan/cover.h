@@ -1,0 +1,29 @@
+// The first stage of planning: which nodes run together, and which kernels could run them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/planner.h"
+
+namespace ridgeline {
+
+struct Unit {
+  Chain chain;
+  std::vector<const Kernel*> candidates;  // Of one provider. None if the node becomes strides.
+  std::string fallback_reason;
+
+  bool is_view() const { return candidates.empty(); }
+};
+
+// Gives each node to the first provider that can run it, in the longest chain that a kernel of that
+// provider declares. The units are in an order that can be run.
+std::vector<Unit> cover(const Graph& graph, const Device& device, const KernelRegistry& registry,
+                        const PlanOptions& options);
+
+// The providers that these options allow, in order of priority.
+std::vector<std::string> allowed_providers(const Device& device, const PlanOptions& options);
+
+bool runs_on(const Kernel& kernel, const std::string& provider, const Device& device);
+
+}  // namespace ridgeline

@@ -1,0 +1,71 @@
+#include "plan/memory_layout.h"
+
+#include <algorithm>
+
+#include "base/dtype.h"
+#include "plan/arena.h"
+
+namespace ridgeline {
+namespace {
+
+size_t bytes_of(const Value& value, const Bindings& bindings) {
+  try {
+    return element_count(evaluate(value.shape(), bindings)) * dtype_size(value.dtype());
+  } catch (Error& error) {
+    if (value.producer != nullptr) error.add_context(value.producer->describe());
+    throw;
+  }
+}
+
+}  // namespace
+
+MemoryLayout lay_out(const Plan& plan, const Bindings& bindings, int threads) {
+  MemoryLayout layout{.bindings = bindings};
+  std::vector<std::vector<int>> ending(plan.steps.size());
+  for (int i = 0; i < std::ssize(plan.buffers); ++i) {
+    const Buffer& buffer = plan.buffers[i];
+    layout.buffer_bytes.push_back(bytes_of(*buffer.value, bindings));
+    if (buffer.kind == Buffer::Kind::kOutput) layout.output_bytes += layout.buffer_bytes.back();
+    if (buffer.kind == Buffer::Kind::kArena) ending[buffer.last_step].push_back(i);
+  }
+  layout.buffer_offsets.resize(plan.buffers.size());
+
+  std::vector<View> views;
+  views.reserve(plan.slots.size());
+  for (const Slot& slot : plan.slots) {
+    const View& view = views.emplace_back(View{slot.value->dtype(), nullptr,
+                                               evaluate(slot.value->shape(), bindings),
+                                               evaluate(slot.strides.steps, bindings)});
+    const int64_t offset = view.size() == 0 ? 0 : slot.strides.offset.evaluate(bindings);
+    layout.slot_offsets.push_back(offset * static_cast<int64_t>(dtype_size(view.dtype)));
+  }
+
+  ArenaAllocator arena;
+  layout.steps.resize(plan.steps.size());
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    const Step& step = plan.steps[i];
+    MemoryLayout::StepLayout& placed = layout.steps[i];
+    for (const int slot : step.inputs) placed.inputs.push_back(views[slot]);
+    for (const int slot : step.outputs) {
+      placed.outputs.push_back(views[slot]);
+      const int buffer = plan.slots[slot].buffer;
+      placed.has_work = placed.has_work || layout.buffer_bytes[buffer] > 0;
+      if (plan.buffers[buffer].kind == Buffer::Kind::kArena) {
+        layout.buffer_offsets[buffer] = arena.allocate(layout.buffer_bytes[buffer]);
+      }
+    }
+    if (placed.has_work && step.kernel->scratch_bytes) {
+      placed.scratch_bytes =
+          step.kernel->scratch_bytes(step.chain, layout.operands(i), plan.device, threads);
+      placed.scratch_offset = arena.allocate(placed.scratch_bytes);
+      arena.free(placed.scratch_offset, placed.scratch_bytes);
+    }
+    for (const int buffer : ending[i]) {
+      arena.free(layout.buffer_offsets[buffer], layout.buffer_bytes[buffer]);
+    }
+  }
+  layout.arena_bytes = arena.size();
+  return layout;
+}
+
+}  // namespace ridgeline

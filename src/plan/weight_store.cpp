@@ -1,0 +1,55 @@
+#include "plan/weight_store.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/dtype.h"
+#include "base/os/memory.h"
+
+namespace ridgeline {
+namespace {
+
+constexpr size_t kMinShared = size_t{16} << 10;
+constexpr size_t kMaxSlab = size_t{64} << 20;
+
+}  // namespace
+
+WeightStore::Bytes WeightStore::packed(const Constant& constant, std::string_view format,
+                                       size_t bytes, const Pack& pack) {
+  const std::scoped_lock lock(mutex_);
+  if (entries_.size() >= sweep_at_) {
+    std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
+    sweep_at_ = 2 * entries_.size() + 64;
+  }
+  std::weak_ptr<const std::byte>& entry = entries_[{constant.key(), std::string(format)}];
+  if (Bytes known = entry.lock()) return known;
+  const std::shared_ptr<std::byte> memory = allocate(bytes);
+  pack(constant.evaluate(), memory.get());
+  entry = memory;
+  return memory;
+}
+
+WeightStore::Bytes WeightStore::plain(const Constant& constant) {
+  const auto bytes =
+      static_cast<size_t>(ceil_div(constant.size() * dtype_bits(constant.dtype()), 8));
+  return packed(constant, "plain", bytes, [&](const Tensor& source, std::byte* copy) {
+    if (bytes > 0) std::memcpy(copy, source.data(), bytes);
+  });
+}
+
+// Weights lie back to back in slabs, in the order that they are first used, so that small ones get
+// huge pages too. Slabs double in size, so a small model never pays for a huge page.
+std::shared_ptr<std::byte> WeightStore::allocate(size_t bytes) {
+  if (bytes < kMinShared) return os::allocate(bytes);
+  bytes = static_cast<size_t>(round_up(static_cast<int64_t>(bytes), os::kCacheLine));
+  if (slab_used_ + bytes > slab_size_) {
+    slab_size_ = std::max(bytes, std::min(2 * slab_size_, kMaxSlab));
+    slab_ = os::allocate(slab_size_);
+    slab_used_ = 0;
+  }
+  std::byte* start = slab_.get() + slab_used_;
+  slab_used_ += bytes;
+  return {start, [slab = slab_](std::byte*) mutable { slab.reset(); }};
+}
+
+}  // namespace ridgeline

@@ -1,0 +1,16 @@
+#include "providers/builtin.h"
+
+#include "providers/reference/provider.h"
+
+namespace ridgeline {
+
+const KernelRegistry& builtin_kernels() {
+  static const KernelRegistry registry = [] {
+    KernelRegistry kernels;
+    reference::add_kernels(kernels);
+    return kernels;
+  }();
+  return registry;
+}
+
+}  // namespace ridgeline

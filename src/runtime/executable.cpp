@@ -1,0 +1,151 @@
+#include "runtime/executable.h"
+
+#include <algorithm>
+#include <chrono>
+#include <list>
+#include <mutex>
+
+#include "base/fail.h"
+#include "base/os/threads.h"
+#include "plan/memory_layout.h"
+
+namespace ridgeline {
+namespace {
+
+// Servers see many lengths, and laying one out again costs well under a millisecond.
+constexpr size_t kMaxIdleLayouts = 32;
+
+template <class Work>
+void naming(const Step& step, Work work) {
+  try {
+    work();
+  } catch (Error& error) {
+    if (!step.chain.nodes.empty()) error.add_context(step.chain.nodes[0]->describe());
+    throw;
+  }
+}
+
+}  // namespace
+
+// A run takes a layout for itself and writes its own pointers into the views, so that a step costs
+// no copy and no allocation.
+class Executable::LayoutCache {
+ public:
+  struct Entry {
+    MemoryLayout layout;
+    std::vector<std::byte*> buffers;
+  };
+
+  class Lease {
+   public:
+    Lease(LayoutCache& cache, const Plan& plan, const Bindings& bindings, int threads)
+        : cache_(cache) {
+      {
+        const std::scoped_lock lock(cache.mutex_);
+        const auto known = std::ranges::find_if(
+            cache.idle_, [&](const Entry& entry) { return entry.layout.bindings == bindings; });
+        if (known != cache.idle_.end()) held_.splice(held_.end(), cache.idle_, known);
+      }
+      if (held_.empty()) {
+        held_.push_back(
+            {lay_out(plan, bindings, threads), std::vector<std::byte*>(plan.buffers.size())});
+      }
+    }
+    ~Lease() {
+      const std::scoped_lock lock(cache_.mutex_);
+      cache_.idle_.splice(cache_.idle_.begin(), held_);
+      if (cache_.idle_.size() > kMaxIdleLayouts) cache_.idle_.pop_back();
+    }
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+
+    Entry& entry() { return held_.front(); }
+
+   private:
+    LayoutCache& cache_;
+    std::list<Entry> held_;
+  };
+
+ private:
+  std::mutex mutex_;
+  std::list<Entry> idle_;  // The most recently used first.
+};
+
+Executable::Executable(std::shared_ptr<const Plan> plan, int threads, WeightStore& weights,
+                       std::shared_ptr<MemoryPool> memory)
+    : plan_(std::move(plan)),
+      threads_(std::clamp(threads, 1, kMaxThreads)),
+      memory_(std::move(memory)),
+      constants_(plan_->buffers.size()),
+      layouts_(std::make_unique<LayoutCache>()) {
+  // Recipes must give the same bits whatever mode the caller is in.
+  const os::ScopedFloatMode mode(os::standard_float_mode(false));
+  for (const Step& step : plan_->steps) {
+    naming(step, [&] {
+      for (const int slot : step.inputs) {
+        const int index = plan_->slots[slot].buffer;
+        const Buffer& buffer = plan_->buffers[index];
+        if (buffer.kind == Buffer::Kind::kConstant && !constants_[index]) {
+          constants_[index] = weights.plain(*buffer.value->constant);
+        }
+      }
+      executors_.push_back(step.kernel->load({step.chain, plan_->device, weights}));
+    });
+  }
+}
+
+Executable::~Executable() = default;
+
+std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, const Bindings& bindings,
+                                    const StepObserver& observer) const {
+  const Plan& plan = *plan_;
+  LayoutCache::Lease lease(*layouts_, plan, bindings, threads_);
+  MemoryLayout& layout = lease.entry().layout;
+  std::vector<std::byte*>& buffers = lease.entry().buffers;
+
+  const std::shared_ptr<std::byte> arena = memory_->arena(layout.arena_bytes);
+  std::vector<Tensor> outputs(plan.outputs.size());
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    const Buffer& buffer = plan.buffers[i];
+    if (buffer.kind == Buffer::Kind::kArena) {
+      buffers[i] = arena.get() + layout.buffer_offsets[i];
+    } else if (buffer.kind == Buffer::Kind::kInput) {
+      buffers[i] = static_cast<std::byte*>(inputs[buffer.index].mutable_data());
+    } else if (buffer.kind == Buffer::Kind::kOutput) {
+      const Value& value = *plan.slots[plan.outputs[buffer.index]].value;
+      std::shared_ptr<std::byte> memory = memory_->output(layout.buffer_bytes[i]);
+      buffers[i] = memory.get();
+      outputs[buffer.index] = Tensor::borrow(value.dtype(), evaluate(value.shape(), bindings),
+                                             buffers[i], std::move(memory));
+    } else {
+      buffers[i] = const_cast<std::byte*>(constants_[i].get());
+    }
+  }
+  const auto point = [&](std::vector<View>& views, const std::vector<int>& slots) {
+    for (size_t port = 0; port < slots.size(); ++port) {
+      views[port].data = buffers[plan.slots[slots[port]].buffer] + layout.slot_offsets[slots[port]];
+    }
+  };
+
+  Team team(threads_);
+  const os::ScopedFloatMode mode(os::standard_float_mode(plan.optimized));
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    using Clock = std::chrono::steady_clock;
+    const Step& step = plan.steps[i];
+    MemoryLayout::StepLayout& placed = layout.steps[i];
+    point(placed.inputs, step.inputs);
+    point(placed.outputs, step.outputs);
+    const Clock::time_point start = observer ? Clock::now() : Clock::time_point{};
+    if (placed.has_work) {
+      naming(step, [&] {
+        executors_[i]->run({layout.operands(i), arena.get() + placed.scratch_offset, team});
+      });
+    }
+    if (observer) {
+      observer(i, placed.outputs, std::chrono::duration<double>(Clock::now() - start).count());
+    }
+  }
+  return outputs;
+}
+
+}  // namespace ridgeline

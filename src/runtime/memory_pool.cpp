@@ -1,0 +1,81 @@
+#include "runtime/memory_pool.h"
+
+#include <algorithm>
+
+#include "base/os/memory.h"
+
+namespace ridgeline {
+namespace {
+
+// Below this, the C library's own free lists serve as well.
+constexpr size_t kMinPooled = size_t{64} << 10;
+
+// A block goes back to the system when this many runs have not needed a fair part of it.
+constexpr uint64_t kPatience = 32;
+constexpr size_t kFairPart = 4;
+
+constexpr size_t kMaxIdleOutputs = 16;
+
+}  // namespace
+
+std::shared_ptr<std::byte> MemoryPool::arena(size_t bytes) {
+  std::unique_lock lock(mutex_);
+  ++runs_;
+  const auto stale = [&](const Block& block) { return runs_ - block.last_needed > kPatience; };
+  std::erase_if(arenas_, stale);
+  std::erase_if(outputs_, stale);
+  if (bytes < kMinPooled) return bytes == 0 ? nullptr : os::allocate(bytes);
+
+  Block block = take(arenas_, bytes, SIZE_MAX);
+  if (!block.memory && !arenas_.empty()) arenas_.pop_back();  // Outgrown.
+  if (!block.memory || bytes * kFairPart >= block.bytes) block.last_needed = runs_;
+  lock.unlock();
+  return lend(std::move(block), bytes, &MemoryPool::arenas_);
+}
+
+std::shared_ptr<std::byte> MemoryPool::output(size_t bytes) {
+  if (bytes < kMinPooled) return os::allocate(bytes);
+  std::unique_lock lock(mutex_);
+  // The caller may keep an output for long, so it must not pin much more than it uses.
+  Block block = take(outputs_, bytes, bytes + bytes / 2);
+  block.last_needed = runs_;
+  lock.unlock();
+  return lend(std::move(block), bytes, &MemoryPool::outputs_);
+}
+
+size_t MemoryPool::idle_bytes() const {
+  const std::scoped_lock lock(mutex_);
+  size_t bytes = 0;
+  for (const Block& block : arenas_) bytes += block.bytes;
+  for (const Block& block : outputs_) bytes += block.bytes;
+  return bytes;
+}
+
+MemoryPool::Block MemoryPool::take(std::vector<Block>& shelf, size_t least, size_t most) {
+  const auto fit = std::ranges::min_element(
+      shelf, {}, [&](const Block& block) { return block.bytes < least ? SIZE_MAX : block.bytes; });
+  if (fit == shelf.end() || fit->bytes < least || fit->bytes > most) return {};
+  Block block = std::move(*fit);
+  shelf.erase(fit);
+  return block;
+}
+
+std::shared_ptr<std::byte> MemoryPool::lend(Block block, size_t bytes, Shelf shelf) {
+  if (!block.memory) {
+    block.memory = os::allocate(bytes);
+    block.bytes = bytes;
+  }
+  std::byte* start = block.memory.get();
+  return {start, [pool = weak_from_this(), block = std::move(block), shelf](std::byte*) mutable {
+            const std::shared_ptr<MemoryPool> alive = pool.lock();
+            if (!alive) return;
+            const std::scoped_lock lock(alive->mutex_);
+            std::vector<Block>& idle = (*alive).*shelf;
+            if (shelf == &MemoryPool::outputs_ && idle.size() >= kMaxIdleOutputs) {
+              idle.erase(idle.begin());
+            }
+            idle.push_back(std::move(block));
+          }};
+}
+
+}  // namespace ridgeline
