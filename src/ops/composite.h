@@ -24,7 +24,8 @@ extern const Op kRmsNorm;    // (x, scale)
 // Integer "nan_to_zero": if 1, weights that come out NaN, as in a row of -inf, count as 0.
 extern const Op kAttention;
 
-// The reference evaluation of any operator that has a decomposition.
+// The reference evaluation of any operator that has a decomposition. Floats are widened to
+// float64 first, so a decomposition must take its types from its inputs.
 void evaluate_decomposition(const Evaluation& evaluation);
 
 }  // namespace ridgeline::ops

@@ -1,5 +1,6 @@
 // Operators on one element of each input at a time. Inputs broadcast as in NumPy, and have one type
 // unless said otherwise. 16-bit floats are widened, and rounded after each operator. Integers wrap.
+// An operator's `loop` is null for exactly the types that its shape rule refuses.
 #pragma once
 
 #include "graph/builder.h"
@@ -22,6 +23,8 @@ extern const Op kAdd, kSub, kMul, kDiv, kPow, kMod, kFmod, kMin, kMax;
 
 // Bitwise on integers, logical on bools.
 extern const Op kNot, kAnd, kOr, kXor;
+
+// Integers. A negative count, or one past the width, shifts every bit out.
 extern const Op kShiftLeft, kShiftRight;
 
 // These give bools.

@@ -21,11 +21,12 @@ struct Window {
 // (x, weights [outputs, channels / groups, size...]); integer "groups". A bias is a separate Add.
 extern const Op kConv;
 
-// Padding never wins, and NaN always does.
+// Padding never wins, and NaN always does. A window on padding alone gives the type's least value.
 extern const Op kMaxPool;
 
 // The int64 position in the flattened input of each element that MaxPool picks. Integer
-// "column_major": whether the spatial axes are flattened with the first one fastest.
+// "column_major": whether the spatial axes are flattened with the first one fastest. A window on
+// padding alone gives -1.
 extern const Op kMaxPoolIndices;
 
 // Integer "count_padding": whether padding counts in the divisor. An overhang never does.

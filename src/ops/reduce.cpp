@@ -1,0 +1,204 @@
+#include "ops/reduce.h"
+
+#include <algorithm>
+
+#include "base/view.h"
+#include "ops/rules.h"
+#include "ops/wide.h"
+
+namespace ridgeline::ops {
+namespace {
+
+enum class Kind : uint8_t { kSum, kMean, kProd, kMin, kMax };
+
+constexpr bool is_search(Kind kind) { return kind == Kind::kMin || kind == Kind::kMax; }
+
+std::vector<Type> infer_reduce(const Node& node, Kind kind) {
+  const DType dtype = common_dtype(node, is_search(kind) ? Domain::kAll : Domain::kNumbers);
+  const Sizes& axes = node.attributes.integers("axes");
+  if (axes.empty() || std::ranges::adjacent_find(axes, std::greater_equal()) != axes.end()) {
+    fail<ModelError>("expected one or more distinct axes in ascending order, but got {}",
+                     format_sizes(axes));
+  }
+  Shape shape = node.inputs[0]->shape();
+  for (const int64_t axis : axes) shape[checked_axis(axis, node.inputs[0]->rank())] = 1;
+  return {{dtype, shape}};
+}
+
+// Calls `visit(from, to)` with the position of each element, in order, and that of its total.
+template <class Visitor>
+void for_each_pair(const Sizes& shape, const Sizes& reduced, const Visitor& visit) {
+  const View totals{.shape = reduced, .strides = row_major_strides(reduced)};
+  const Sizes strides = totals.broadcast_strides(totals.rank());
+  const LoopNest nest = LoopNest::merged(shape, {&strides, 1});
+  const int64_t count = element_count(shape);
+  const int64_t length = nest.row_length();
+  const int64_t stride = nest.strides[0].back();
+  for (int64_t row = 0; row * length < count; ++row) {
+    const int64_t start = nest.row_offset(0, row);
+    for (int64_t i = 0; i < length; ++i) visit(row * length + i, start + i * stride);
+  }
+}
+
+template <class T>
+T combine(Kind kind, T total, T x) {
+  if (is_search(kind)) return beats(x, total, kind == Kind::kMax) ? x : total;
+  return static_cast<T>(kind == Kind::kProd ? wrapping(total) * wrapping(x)
+                                            : wrapping(total) + wrapping(x));
+}
+
+template <class T>
+T identity(Kind kind, DType dtype) {
+  if (!is_search(kind)) return kind == Kind::kProd ? 1 : 0;
+  const Tensor limit = converted(extreme_value(dtype, kind == Kind::kMin), kDTypeOf<T>);
+  return limit.values<T>()[0];
+}
+
+void evaluate_reduce(const Evaluation& call, Kind kind) {
+  const Tensor& out = call.outputs[0];
+  visit_wide(out.dtype(), [&]<class T>(std::type_identity<T>) {
+    const Tensor wide = converted(call.inputs[0], kDTypeOf<T>);
+    const std::span<const T> x = wide.values<T>();
+    std::vector<T> totals(out.size(), identity<T>(kind, out.dtype()));
+    for_each_pair(wide.shape(), out.shape(), [&](int64_t from, int64_t to) {
+      totals[to] = combine(kind, totals[to], x[from]);
+    });
+    const int64_t count = wide.size() / out.size();
+    if (kind == Kind::kMean && (count > 0 || std::is_floating_point_v<T>)) {
+      for (T& total : totals) total /= static_cast<T>(count);
+    }
+    convert(kDTypeOf<T>, totals.data(), out.dtype(), out.mutable_data(), out.size());
+  });
+}
+
+Dim combine_sizes(Kind kind, const Dim& a, const Dim& b) {
+  if (is_search(kind)) return kind == Kind::kMin ? min(a, b) : max(a, b);
+  return kind == Kind::kProd ? a * b : a + b;
+}
+
+std::optional<Shape> track_reduce(const Node& node, Kind kind) {
+  const Value& x = *node.inputs[0];
+  const bool sizes = x.dtype() == DType::kInt32 || x.dtype() == DType::kInt64;
+  if (!x.elements || kind == Kind::kMean || !sizes) return std::nullopt;
+  const Sizes reduced = evaluate(node.output()->shape());
+  Shape totals(element_count(reduced), identity<int64_t>(kind, x.dtype()));
+  try {
+    for_each_pair(evaluate(x.shape()), reduced, [&](int64_t from, int64_t to) {
+      const Dim& element = (*x.elements)[from];
+      // A symbol's range passes the limits of int32, which would stay in a minimum or maximum.
+      const bool first = totals[to] == identity<int64_t>(kind, x.dtype());
+      totals[to] = first ? element : combine_sizes(kind, totals[to], element);
+    });
+  } catch (const Error&) {
+    return std::nullopt;  // It overflows a Dim, so the node has to run.
+  }
+  const auto fits = [&](const Dim& total) { return fits_dtype(total, x.dtype()); };
+  return std::ranges::all_of(totals, fits) ? std::optional(totals) : std::nullopt;
+}
+
+template <Kind kKind>
+constexpr Op reduction(std::string_view name) {
+  return {.name = name,
+          .infer = [](const Node& node, Assumptions&) { return infer_reduce(node, kKind); },
+          .evaluate = [](const Evaluation& call) { evaluate_reduce(call, kKind); },
+          .track = [](const Node& node) { return track_reduce(node, kKind); },
+          .flops = input_count};
+}
+
+// Input 0 as [outer, length, inner], with the attribute "axis" in the middle.
+struct Lines {
+  explicit Lines(const Evaluation& call) {
+    const Sizes& shape = call.inputs[0].shape();
+    const auto axis = static_cast<size_t>(call.attributes.integer("axis"));
+    outer = count_between(shape, 0, axis);
+    length = shape[axis];
+    inner = count_between(shape, axis + 1, shape.size());
+  }
+
+  int64_t at(int64_t i, int64_t k, int64_t j) const { return (i * length + k) * inner + j; }
+
+  int64_t outer;
+  int64_t length;
+  int64_t inner;
+};
+
+std::vector<Type> infer_search(const Node& node, Assumptions& assumptions) {
+  Shape shape = node.inputs[0]->shape();
+  const size_t axis = axis_of(node);
+  if (!assumptions.at_most(1, shape[axis])) {
+    fail<ModelError>("expected elements to choose from on axis {}, but it is empty", axis);
+  }
+  shape[axis] = 1;
+  return {{DType::kInt64, shape}};
+}
+
+void evaluate_search(const Evaluation& call) {
+  const bool greatest = &call.op == &kArgMax;
+  const bool last = call.attributes.integer("last") != 0;
+  const Lines lines(call);
+  const std::span<int64_t> out = call.outputs[0].mutable_values<int64_t>();
+  std::ranges::fill(out, 0);
+  visit_wide(call.inputs[0].dtype(), [&]<class T>(std::type_identity<T>) {
+    const Tensor wide = converted(call.inputs[0], kDTypeOf<T>);
+    const std::span<const T> x = wide.values<T>();
+    for (int64_t i = 0; i < lines.outer; ++i) {
+      for (int64_t k = 1; k < lines.length; ++k) {
+        for (int64_t j = 0; j < lines.inner; ++j) {
+          int64_t& index = out[i * lines.inner + j];
+          const T best = x[lines.at(i, index, j)];
+          const T next = x[lines.at(i, k, j)];
+          if (last ? !beats(best, next, greatest) : beats(next, best, greatest)) index = k;
+        }
+      }
+    }
+  });
+}
+
+std::vector<Type> infer_cumsum(const Node& node, Assumptions& /*assumptions*/) {
+  axis_of(node);
+  return {{common_dtype(node, Domain::kNumbers), node.inputs[0]->shape()}};
+}
+
+void evaluate_cumsum(const Evaluation& call) {
+  const bool exclusive = call.attributes.integer("exclusive") != 0;
+  const bool reverse = call.attributes.integer("reverse") != 0;
+  const Lines lines(call);
+  visit_wide(call.inputs[0].dtype(), [&]<class T>(std::type_identity<T>) {
+    const Tensor wide = Tensor::empty(kDTypeOf<T>, call.inputs[0].shape());
+    convert(call.inputs[0], wide);
+    const std::span<T> x = wide.mutable_values<T>();
+    for (int64_t i = 0; i < lines.outer; ++i) {
+      std::vector<T> totals(lines.inner);
+      for (int64_t k = 0; k < lines.length; ++k) {
+        for (int64_t j = 0; j < lines.inner; ++j) {
+          T& element = x[lines.at(i, reverse ? lines.length - 1 - k : k, j)];
+          const T before = totals[j];
+          totals[j] = combine(Kind::kSum, before, element);
+          element = exclusive ? before : totals[j];
+        }
+      }
+    }
+    convert(wide, call.outputs[0]);
+  });
+}
+
+}  // namespace
+
+constinit const Op kReduceSum = reduction<Kind::kSum>("ReduceSum");
+constinit const Op kReduceMean = reduction<Kind::kMean>("ReduceMean");
+constinit const Op kReduceProd = reduction<Kind::kProd>("ReduceProd");
+constinit const Op kReduceMin = reduction<Kind::kMin>("ReduceMin");
+constinit const Op kReduceMax = reduction<Kind::kMax>("ReduceMax");
+
+constinit const Op kArgMin{
+    .name = "ArgMin", .infer = infer_search, .evaluate = evaluate_search, .flops = input_count};
+constinit const Op kArgMax{
+    .name = "ArgMax", .infer = infer_search, .evaluate = evaluate_search, .flops = input_count};
+constinit const Op kCumSum{
+    .name = "CumSum", .infer = infer_cumsum, .evaluate = evaluate_cumsum, .flops = input_count};
+
+Value* reduce(Builder& builder, const Op& op, Value* x, Sizes axes) {
+  return builder.add(op, {x}, {{"axes", std::move(axes)}});
+}
+
+}  // namespace ridgeline::ops
