@@ -9,9 +9,22 @@
 namespace ridgeline {
 namespace {
 
-void drop_use(Value& value, const Node& user) {
-  // From the back, where a backward sweep finds it at once even among thousands of users.
-  value.users.erase(std::find(value.users.rbegin(), value.users.rend(), &user).base() - 1);
+void add_use(Node& user, size_t port, Value* value) {
+  user.inputs[port] = value;
+  user.user_slots[port] = value->users.size();
+  value->users.push_back(&user);
+  value->user_ports.push_back(port);
+}
+
+// The last use takes the place of the one that goes.
+void drop_use(const Node& user, size_t port) {
+  Value& value = *user.inputs[port];
+  const size_t slot = user.user_slots[port];
+  value.users[slot] = value.users.back();
+  value.user_ports[slot] = value.user_ports.back();
+  value.users[slot]->user_slots[value.user_ports[slot]] = slot;
+  value.users.pop_back();
+  value.user_ports.pop_back();
 }
 
 std::string operand_text(const Value& value) {
@@ -68,6 +81,7 @@ Value* Graph::add_constant(Constant::Pointer constant) {
 
 void Graph::add_output(std::string name, Value* value) {
   value->is_output = true;
+  value->output_slots.push_back(outputs_.size());
   outputs_.push_back({std::move(name), value});
 }
 
@@ -81,7 +95,10 @@ void Graph::link(Node& node, Node* before) {
 Node* Graph::insert(Node node, const std::vector<Type>& output_types, Node* before) {
   node.id = static_cast<int>(nodes_.size());
   Node& added = nodes_.emplace_back(std::move(node));
-  for (Value* input : added.inputs) input->users.push_back(&added);
+  added.user_slots.resize(added.inputs.size());
+  for (size_t port = 0; port < added.inputs.size(); ++port) {
+    add_use(added, port, added.inputs[port]);
+  }
   for (const Type& type : output_types) {
     added.outputs.emplace_back(add_value(type))->producer = &added;
   }
@@ -91,29 +108,26 @@ Node* Graph::insert(Node node, const std::vector<Type>& output_types, Node* befo
 
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static): every edit goes through Graph.
 void Graph::set_input(Node& node, size_t index, Value* value) {
-  drop_use(*node.inputs[index], node);
-  node.inputs[index] = value;
-  value->users.push_back(&node);
+  drop_use(node, index);
+  add_use(node, index, value);
 }
 
 void Graph::replace(Value* from, Value* to) {
   if (from == to) return;
-  for (Node* user : std::exchange(from->users, {})) {
-    *std::ranges::find(user->inputs, from) = to;
-    to->users.push_back(user);
-  }
-  if (std::exchange(from->is_output, false)) {
-    to->is_output = true;
-    for (Output& output : outputs_) {
-      if (output.value == from) output.value = to;
-    }
+  for (size_t i = 0; i < from->users.size(); ++i) add_use(*from->users[i], from->user_ports[i], to);
+  from->users.clear();
+  from->user_ports.clear();
+  if (std::exchange(from->is_output, false)) to->is_output = true;
+  for (const size_t slot : std::exchange(from->output_slots, {})) {
+    outputs_[slot].value = to;
+    to->output_slots.push_back(slot);
   }
   if (to->name.empty()) to->name = from->name;
 }
 
 void Graph::remove(Node& node) {
   if (node.removed || !is_dead(node)) fail<Error>("{} cannot be removed", node.describe());
-  for (Value* input : node.inputs) drop_use(*input, node);
+  for (size_t port = 0; port < node.inputs.size(); ++port) drop_use(node, port);
   (node.previous != nullptr ? node.previous->next : first_) = node.next;
   (node.next != nullptr ? node.next->previous : last_) = node.previous;
   node.removed = true;

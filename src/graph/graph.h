@@ -23,12 +23,16 @@ struct Value {
   std::string name;  // In the file; empty if the file has no such value.
   Type type;
   Node* producer = nullptr;  // Null for graph inputs and constants.
-  std::vector<Node*> users;  // One entry for each use.
+  std::vector<Node*> users;  // One entry for each use, in no particular order.
   bool is_output = false;
 
   // What is known of its contents before a run. A node's output can have these too.
   Constant::Pointer constant;
   std::optional<Shape> elements;  // Of a small integer or bool tensor, in row-major order.
+
+  // Graph's own back links, with which an edit takes constant time however wide the fan-out.
+  std::vector<size_t> user_ports;    // Which input of each of `users` it is.
+  std::vector<size_t> output_slots;  // Where it is among the graph's outputs.
 
   DType dtype() const { return type.dtype; }
   const Shape& shape() const { return type.shape; }
@@ -57,6 +61,7 @@ struct Node {
   Node* previous = nullptr;
   Node* next = nullptr;
   bool removed = false;
+  std::vector<size_t> user_slots;  // Where it is among the users of each input. Graph's own.
 
   bool is(const Op& other) const { return op == &other; }
   Value* output() const { return outputs[0]; }
