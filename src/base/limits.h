@@ -16,4 +16,11 @@ inline constexpr int64_t kMaxDimSize = 10'000;
 // Operators between a folded constant and the file's bytes. Deeper chains run as steps.
 inline constexpr int kMaxRecipeDepth = 64;
 
+// Nodes in a model, once its local functions are inlined, and the bytes of names that adds.
+inline constexpr int64_t kMaxModelNodes = 1'000'000;
+inline constexpr int64_t kMaxInlinedBytes = int64_t{1} << 29;
+
+// Subgraphs within subgraphs, and calls of local functions within others.
+inline constexpr int kMaxModelNesting = 64;
+
 }  // namespace ridgeline

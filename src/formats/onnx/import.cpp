@@ -1,0 +1,178 @@
+#include "formats/onnx/import.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "formats/onnx/operators.h"
+#include "formats/onnx/tensor_proto.h"
+
+namespace ridgeline::onnx {
+namespace {
+
+// The part of a model that some outputs depend on.
+struct Cone {
+  std::vector<bool> values;
+  std::vector<const FileNode*> nodes;  // In order.
+};
+
+[[noreturn]] void fail_unknown_output(const Model& model, const std::string& name) {
+  std::string known;
+  for (const Declaration& output : model.signature.outputs) {
+    known += fmt::format("{}'{}'", known.empty() ? "" : ", ", output.name);
+  }
+  fail<InputError>("the model has no value named '{}'; ask for a node's output, or one of {}", name,
+                   known);
+}
+
+std::vector<int> output_ids(const Model& model, const ImportOptions& options) {
+  std::vector<int> ids;
+  const auto add = [&](const std::string& name) {
+    const auto found = model.value_ids.find(name);
+    if (found == model.value_ids.end()) fail_unknown_output(model, name);
+    ids.push_back(found->second);
+  };
+  if (options.outputs) {
+    std::ranges::for_each(*options.outputs, add);
+  } else {
+    std::ranges::for_each(model.signature.outputs, add, &Declaration::name);
+  }
+  return ids;
+}
+
+Cone cone_of(const Model& model, const std::vector<int>& outputs) {
+  Cone cone{std::vector<bool>(model.values.size())};
+  for (const int id : outputs) cone.values[id] = true;
+  const auto is_needed = [&](int id) { return id != kAbsent && cone.values[id]; };
+  for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
+    if (std::ranges::none_of(node->output_ids, is_needed)) continue;
+    cone.nodes.push_back(&*node);
+    for (const int id : node->input_ids) {
+      if (id != kAbsent) cone.values[id] = true;
+    }
+  }
+  std::ranges::reverse(cone.nodes);
+  return cone;
+}
+
+// How an error lists the node's operator; empty if it is supported.
+std::string unsupported_label(const FileNode& node) {
+  if (!node.domain.empty()) return fmt::format("{}.{}", node.domain, node.type);
+  const Operator* row = find_operator(node.type);
+  if (row == nullptr) return node.type;
+  if (node.opset >= row->since) return "";
+  return fmt::format("{} in opset {}, before {}", node.type, node.opset, row->since);
+}
+
+void check_supported(const Cone& cone) {
+  std::map<std::string, std::vector<const FileNode*>> missing;
+  for (const FileNode* node : cone.nodes) {
+    const std::string label = unsupported_label(*node);
+    if (!label.empty()) missing[label].push_back(node);
+  }
+  if (missing.empty()) return;
+  std::string list;
+  for (const auto& [label, nodes] : missing) {
+    const std::string count =
+        nodes.size() == 1 ? "node" : fmt::format("{} nodes, such as", nodes.size());
+    list += fmt::format("{}{} ({} '{}')", list.empty() ? "" : ", ", label, count, nodes[0]->name);
+  }
+  fail<UnsupportedError>(
+      "the model uses unsupported operators: {}; export it without them for an opset from {} to "
+      "{}, or ask only for outputs that come before them",
+      list, kOldestOpset, kNewestOpset);
+}
+
+Value* import_initializer(Builder& builder, const Constant::Pointer& constant) {
+  expect_computable(constant->dtype());
+  return builder.constant(constant);
+}
+
+Value* import_input(Builder& builder, const Declaration& input, const FileValue& value,
+                    const ImportOptions& options) {
+  if (const auto fixed = options.values.find(input.name); fixed != options.values.end()) {
+    return import_initializer(builder, Constant::of(fixed->second));
+  }
+  if (input.has_default && !options.overridden.contains(input.name)) {
+    return import_initializer(builder, value.initializer);
+  }
+  Type type = input.type;
+  if (type.kind != Type::Kind::kTensor || type.dtype == DType::kUndefined) {
+    fail<UnsupportedError>("only tensors are supported, and it is declared as something else");
+  }
+  expect_computable(type.dtype);
+  if (const auto given = options.shapes.find(input.name); given != options.shapes.end()) {
+    type = {type.dtype, given->second};
+  }
+  if (!type.has_rank) throw NeedsInputs("it has no declared rank; give its shape", {});
+  if (is_static(type.shape)) element_count(evaluate(type.shape));
+  return builder.graph().add_input(input.name, std::move(type));
+}
+
+// The values that no node makes. The rest of the result is null.
+std::vector<Value*> import_sources(Builder& builder, const Model& model, const Cone& cone,
+                                   const ImportOptions& options) {
+  const std::vector<Declaration>& inputs = model.signature.inputs;
+  std::vector<Value*> values(model.values.size());
+  for (size_t id = 0; id < values.size(); ++id) {
+    const FileValue& value = model.values[id];
+    if (!cone.values[id] || value.producer != kAbsent) continue;
+    try {
+      values[id] = id < inputs.size() ? import_input(builder, inputs[id], value, options)
+                                      : import_initializer(builder, value.initializer);
+    } catch (Error& error) {
+      error.add_context(
+          fmt::format("{} '{}'", id < inputs.size() ? "input" : "tensor", value.name));
+      throw;
+    }
+    values[id]->name = value.name;
+  }
+  return values;
+}
+
+Outputs expand(const FileNode& node, std::vector<Value*> inputs, Builder& builder) {
+  builder.set_origins({node.name});
+  Expansion expansion(node, std::move(inputs), builder);
+  try {
+    Outputs outputs = find_operator(node.type)->expand(expansion);
+    expansion.check_complete(outputs);
+    return outputs;
+  } catch (Error& error) {
+    // The builder has named the node already if a core operator refused its operands.
+    if (!std::string_view(error.what()).starts_with("node '")) {
+      error.add_context(expansion.describe());
+    }
+    throw;
+  }
+}
+
+void import_node(Builder& builder, const FileNode& node, std::vector<Value*>& values) {
+  std::vector<Value*> inputs;
+  inputs.reserve(node.input_ids.size());
+  for (const int id : node.input_ids) inputs.push_back(id == kAbsent ? nullptr : values[id]);
+  const Outputs outputs = expand(node, std::move(inputs), builder);
+  for (size_t i = 0; i < node.output_ids.size(); ++i) {
+    if (node.output_ids[i] == kAbsent) continue;
+    values[node.output_ids[i]] = outputs[i];
+    if (outputs[i]->name.empty()) outputs[i]->name = node.outputs[i];
+  }
+}
+
+}  // namespace
+
+Signature signature_of(const Model& model) { return model.signature; }
+
+Graph import_graph(const std::shared_ptr<const Model>& model, const ImportOptions& options) {
+  const std::vector<int> outputs = output_ids(*model, options);
+  const Cone cone = cone_of(*model, outputs);
+  check_supported(cone);
+
+  Graph graph;
+  Builder builder(graph);
+  std::vector<Value*> values = import_sources(builder, *model, cone, options);
+  for (const FileNode* node : cone.nodes) import_node(builder, *node, values);
+  for (const int id : outputs) graph.add_output(model->values[id].name, values[id]);
+  graph.remove_dead_nodes();  // Mostly shape arithmetic, which now lives in attributes.
+  return graph;
+}
+
+}  // namespace ridgeline::onnx

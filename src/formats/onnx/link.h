@@ -1,0 +1,12 @@
+// Resolves the names in a parsed model, and sorts its nodes so that values are made before use.
+#pragma once
+
+#include "formats/onnx/model_proto.h"
+
+namespace ridgeline::onnx {
+
+// Nodes that are in order keep it. Throws ModelError for a cycle, and for a value that is defined
+// twice or never.
+Model link_model(ModelProto proto);
+
+}  // namespace ridgeline::onnx

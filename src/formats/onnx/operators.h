@@ -1,0 +1,30 @@
+// The table of the ONNX operators that can be imported. Each file of expand/ adds a family's rows.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "formats/onnx/expansion.h"
+
+namespace ridgeline::onnx {
+
+struct Operator {
+  std::string_view name;
+  int since;  // The oldest opset whose definition `expand` follows. It follows all later ones.
+  Outputs (*expand)(Expansion& node);
+};
+
+// Null if there is none in ONNX's own domain.
+const Operator* find_operator(std::string_view name);
+
+std::span<const Operator> activation_operators();
+std::span<const Operator> elementwise_operators();
+std::span<const Operator> generator_operators();
+std::span<const Operator> matmul_operators();
+std::span<const Operator> normalization_operators();
+std::span<const Operator> reduction_operators();
+std::span<const Operator> selection_operators();
+std::span<const Operator> shape_operators();
+std::span<const Operator> window_operators();
+
+}  // namespace ridgeline::onnx

@@ -1,0 +1,118 @@
+#include "formats/onnx/storage.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/dtype.h"
+#include "base/fail.h"
+#include "base/hash.h"
+#include "formats/onnx/foreign.h"
+
+namespace ridgeline::onnx {
+namespace {
+
+// A large copy gives its source back in steps of this, so that it is never in memory twice.
+constexpr size_t kCopyStep = size_t{4} << 20;
+
+Extent map_file(const std::filesystem::path& path, uint64_t key) {
+  try {
+    auto file = std::make_shared<const os::MappedFile>(path);
+    return {file->bytes(), key, file};
+  } catch (const InputError& error) {
+    throw ModelError(error.what());
+  }
+}
+
+// Symbolic links are followed wherever they lead: a hub's cache is made of them.
+bool stays_in_folder(const std::filesystem::path& location) {
+  return !location.empty() && location.is_relative() &&
+         std::ranges::none_of(location, [](const auto& part) { return part == ".."; });
+}
+
+}  // namespace
+
+Extent Extent::part(std::string_view inner) const {
+  return {inner, Hasher().add(key).add(inner.data() - bytes.data()).value(), file, memory};
+}
+
+Tensor Extent::copy(DType dtype, const Sizes& shape) const {
+  Tensor tensor = Tensor::empty(dtype, shape);
+  char* to = static_cast<char*>(tensor.mutable_data());
+  for (size_t done = 0; done < bytes.size(); done += kCopyStep) {
+    const std::string_view step = bytes.substr(done, kCopyStep);
+    std::memcpy(to + done, step.data(), step.size());
+    if (file && bytes.size() > kCopyStep) file->release(step);
+  }
+  // A bool that is neither 0 nor 1 would be undefined behaviour.
+  if (dtype == DType::kBool) {
+    std::transform(to, to + bytes.size(), to, [](char byte) { return byte != 0; });
+  }
+  return tensor;
+}
+
+Tensor Extent::view(DType dtype, const Sizes& shape) const {
+  if (file && file->was_modified()) {
+    fail<ModelError>("'{}' was overwritten while in use; open the model again",
+                     file->path().string());
+  }
+  const std::shared_ptr<const void> lease(bytes.data(), [extent = *this](const void*) {
+    if (extent.file) extent.file->release(extent.bytes);
+  });
+  const bool aligned = reinterpret_cast<uintptr_t>(bytes.data()) % dtype_size(dtype) == 0;
+  if (!aligned || dtype == DType::kBool) return copy(dtype, shape);
+  return Tensor::borrow(dtype, shape, bytes.data(), lease);
+}
+
+Storage::Storage(const std::filesystem::path& path)
+    : model_(map_file(path, 0)), folder_(path.parent_path()) {}
+
+Storage::Storage(std::string bytes) {
+  model_.memory = std::make_shared<const std::string>(std::move(bytes));
+  model_.bytes = *model_.memory;
+}
+
+Extent Storage::open_external(const std::string& location) const {
+  if (!folder_) {
+    fail<ModelError>(
+        "its external data is in '{}', which a model given as bytes cannot reach; give the "
+        "model's path instead",
+        location);
+  }
+  if (!stays_in_folder(location)) {
+    fail<ModelError>(
+        "its external data is at '{}', which is not a path inside the model's folder; save the "
+        "model with its data beside it",
+        location);
+  }
+  const std::filesystem::path path = *folder_ / location;
+  try {
+    return map_file(path, Hasher().add(location).value());
+  } catch (const ModelError& error) {
+    fail<ModelError>("its external data file '{}' must be copied along with the model: {}",
+                     path.string(), error.what());
+  }
+}
+
+Extent Storage::external(const std::string& location, uint64_t offset, uint64_t size) {
+  auto known = external_.find(location);
+  if (known == external_.end()) known = external_.emplace(location, open_external(location)).first;
+  const std::string_view bytes = known->second.bytes;
+  if (is_lfs_pointer(bytes)) {
+    fail<ModelError>("its external data file '{}' is a Git LFS pointer; run `git lfs pull`",
+                     location);
+  }
+  if (offset > bytes.size() || size > bytes.size() - offset) {
+    fail<ModelError>(
+        "it needs {} bytes at offset {} of the external data file '{}', which has only {}; that "
+        "file is truncated or another model's, so download or export it again",
+        size, offset, location, bytes.size());
+  }
+  return known->second.part(bytes.substr(offset, size));
+}
+
+void Storage::release() const {
+  if (model_.file) model_.file->release(model_.bytes);
+  for (const auto& [location, extent] : external_) extent.file->release(extent.bytes);
+}
+
+}  // namespace ridgeline::onnx

@@ -1,0 +1,57 @@
+// Where a model's bytes live: its own file or string, and the files of its external data.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/os/mapped_file.h"
+#include "base/sizes.h"
+#include "ridgeline/tensor.h"
+
+namespace ridgeline::onnx {
+
+// Some bytes, and what keeps them alive.
+struct Extent {
+  std::string_view bytes;
+  uint64_t key = 0;  // Tells their place from every other in the model.
+  std::shared_ptr<const os::MappedFile> file;
+  std::shared_ptr<const std::string> memory;
+
+  // A part of `bytes`.
+  Extent part(std::string_view inner) const;
+
+  // The bytes, which must fill the shape, as a tensor that owns a copy of them.
+  Tensor copy(DType dtype, const Sizes& shape) const;
+
+  // The same in place, if they are aligned. The file's pages leave memory with the tensor. Throws
+  // ModelError if the file was overwritten since it was opened.
+  Tensor view(DType dtype, const Sizes& shape) const;
+};
+
+class Storage {
+ public:
+  explicit Storage(const std::filesystem::path& path);
+  explicit Storage(std::string bytes);
+
+  const Extent& model() const { return model_; }
+
+  // `size` bytes of the file at `location`, relative to the model's folder.
+  Extent external(const std::string& location, uint64_t offset, uint64_t size);
+
+  // Drops from memory the pages that parsing touched.
+  void release() const;
+
+ private:
+  Extent open_external(const std::string& location) const;
+
+  Extent model_;
+  std::optional<std::filesystem::path> folder_;
+  std::map<std::string, Extent> external_;
+};
+
+}  // namespace ridgeline::onnx
