@@ -7,6 +7,8 @@ target_compile_features(ridgeline PUBLIC cxx_std_20)
 target_include_directories(ridgeline PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_link_libraries(ridgeline PRIVATE fmt::fmt deps::cpuinfo deps::json deps::protozero
                                         deps::xxhash Threads::Threads)
+set_source_files_properties(api/host.cpp PROPERTIES
+                            COMPILE_DEFINITIONS RIDGELINE_VERSION="${PROJECT_VERSION}")
 
 # For the tests and microbenchmarks, which reach behind the public headers.
 add_library(ridgeline_internal INTERFACE)

@@ -1,0 +1,36 @@
+// Results as JSON and as text. The JSON is what `--json` prints and what Python gets as dicts.
+// Bytes of a name that are not UTF-8 become U+FFFD in it.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "ridgeline/bench.h"
+#include "ridgeline/check.h"
+#include "ridgeline/host.h"
+#include "ridgeline/kernel_descriptor.h"
+#include "ridgeline/report.h"
+
+namespace ridgeline {
+
+std::string to_json(const Report& report);
+std::string to_json(const CheckResult& result);
+std::string to_json(const BenchResult& result);
+std::string to_json(const Roofline& roofline);
+std::string to_json(const KernelDescriptor& kernel);
+std::string to_json(std::span<const KernelDescriptor> kernels);
+std::string to_json(std::span<const DeviceInfo> devices);
+
+// The reverse of to_json() and of to_string(). Each throws InputError.
+KernelDescriptor kernel_from_json(std::string_view json);
+Determinism determinism_from_string(std::string_view name);
+
+// Steps with the same kernel and shapes share a row, unless `all_steps` is set.
+std::string to_text(const Report& report, bool all_steps = false);
+std::string to_text(const CheckResult& result);
+std::string to_text(const BenchResult& result);
+std::string to_text(std::span<const KernelDescriptor> kernels);
+std::string to_text(std::span<const DeviceInfo> devices);
+
+}  // namespace ridgeline

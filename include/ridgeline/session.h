@@ -1,0 +1,106 @@
+// Opening a model, running it, and asking how it will be run.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "ridgeline/report.h"
+#include "ridgeline/tensor_map.h"
+
+namespace ridgeline {
+
+// The contents of an ONNX file. They cannot refer to external data.
+struct ModelBytes {
+  std::string bytes;
+};
+
+using ModelSource = std::variant<std::filesystem::path, ModelBytes>;
+
+struct SessionOptions {
+  std::string device = "cpu";
+  std::optional<int> threads;  // Default: the cores that this process may use.
+
+  // Any named values, intermediates too; the rest of the graph is pruned. Default: the file's.
+  std::optional<std::vector<std::string>> outputs;
+
+  // If false, every node runs alone on its reference kernel.
+  bool optimize = true;
+
+  // The least that every step must promise. It is met, or refused naming the node.
+  Determinism determinism = Determinism::kNone;
+
+  // Bytes of the weights and of the arenas and outputs of all runs in progress. A run that cannot
+  // fit alone is refused; others wait their turn.
+  std::optional<uint64_t> memory_limit;
+};
+
+struct TensorInfo {
+  using Dimension = std::variant<int64_t, std::string>;  // A size, or a symbol's name.
+
+  std::string name;
+  DType dtype = DType::kUndefined;
+  std::optional<std::vector<Dimension>> shape;  // Nothing if even the rank is unknown.
+  bool optional = false;                        // An input that a run may leave out.
+};
+
+// The call that explain(), check() and bench() look at. An input that is not given takes its shape
+// from `shapes`, or else from `dims`; sizes still open are assumed. Where it has to be run, it is
+// filled with seeded values: valid indices, full masks, and floats between 0 and 1.
+struct Workload {
+  std::map<std::string, int64_t> dims;
+  std::map<std::string, std::vector<int64_t>> shapes;
+  TensorMap inputs;
+};
+
+class Engine;
+
+// A model, planned and loaded. Every member may be called from any number of threads at once, and
+// an error leaves the session usable.
+class Session {
+ public:
+  explicit Session(ModelSource model, const SessionOptions& options = {});
+
+  const std::vector<TensorInfo>& inputs() const { return inputs_; }
+  const std::vector<TensorInfo>& outputs() const { return outputs_; }
+
+  // Inputs for which the file has a value. Feeding one replaces it for that run.
+  const std::vector<TensorInfo>& overridable_inputs() const { return overridable_inputs_; }
+
+  const std::map<std::string, std::string>& metadata() const { return metadata_; }
+
+  // All outputs, in the model's order. They belong to the caller and may outlive the session.
+  TensorMap run(const TensorMap& inputs) const;
+
+  // Those named, which must be among outputs().
+  TensorMap run(const TensorMap& inputs, const std::vector<std::string>& outputs) const;
+
+  // The plan that run() uses for this workload. With `measure` it is run and each step timed.
+  Report explain(const Workload& workload = {}, bool measure = false) const;
+
+  // Frees the weights once the runs in progress have ended. Later calls throw InputError.
+  void close();
+
+ private:
+  std::shared_ptr<const Engine> engine() const;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Engine> engine_;
+  std::vector<TensorInfo> inputs_;
+  std::vector<TensorInfo> outputs_;
+  std::vector<TensorInfo> overridable_inputs_;
+  std::map<std::string, std::string> metadata_;
+};
+
+// Plans the model without loading its weights, unless it is to be measured.
+Report explain(ModelSource model, const SessionOptions& options = {}, const Workload& workload = {},
+               bool measure = false);
+
+}  // namespace ridgeline

@@ -1,0 +1,156 @@
+// Values are matched by their names in the file, which rewrites preserve. A step whose results have
+// none, such as a merged projection, is seen through the next step that has one.
+#include "ridgeline/check.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "api/compare.h"
+#include "api/guard.h"
+#include "api/workload.h"
+#include "base/fail.h"
+
+namespace ridgeline {
+namespace {
+
+// What a plan's values should be.
+struct Standard {
+  std::map<std::string, Tensor> intermediates;
+  TensorMap outputs;
+  std::optional<double> tolerance;
+};
+
+void validate(const CheckOptions& options) {
+  if (options.tolerance && !(std::isfinite(*options.tolerance) && *options.tolerance >= 0)) {
+    fail<InputError>("the tolerance must be a number from 0, not {}", *options.tolerance);
+  }
+  if (options.rewrites && *options.rewrites < 0) {
+    fail<InputError>("the number of rewrites must be from 0, not {}", *options.rewrites);
+  }
+}
+
+// Keeps only the values that a step of `plan` will be compared with.
+Standard run_reference(const Engine& reference, const TensorMap& inputs, const Plan& plan) {
+  std::set<std::string> wanted;
+  for (const Step& step : plan.steps) {
+    for (const Value* value : step.chain.outputs) wanted.insert(value->name);
+  }
+  wanted.erase("");
+  Standard standard;
+  const BoundCall call = reference.bind(inputs);
+  standard.outputs = reference.run(call, [&](size_t step, std::span<const View> views, double) {
+    const std::vector<const Value*>& values = call.variant->plan->steps[step].chain.outputs;
+    for (size_t i = 0; i < views.size(); ++i) {
+      if (wanted.contains(values[i]->name)) {
+        standard.intermediates[values[i]->name] = to_tensor(views[i]);
+      }
+    }
+  });
+  return standard;
+}
+
+bool any_nan(const TensorMap& tensors) {
+  return std::ranges::any_of(tensors, [](const auto& entry) { return has_nan(entry.second); });
+}
+
+bool differs(const CheckResult& result) {
+  return result.first_difference ||
+         !std::ranges::all_of(result.outputs, &CheckResult::Comparison::ok);
+}
+
+// Returns whether the step wrote anything that the standard has.
+bool inspect_step(const Plan& plan, size_t index, std::span<const View> views,
+                  const Standard& standard, CheckResult& result) {
+  const Step& step = plan.steps[index];
+  const CheckResult::Step place{index, step.descriptor.id, step.origins};
+  bool compared = false;
+  for (size_t i = 0; i < views.size(); ++i) {
+    const Tensor actual = to_tensor(views[i]);
+    if (!result.first_nan && has_nan(actual)) result.first_nan = place;
+    const auto expected = standard.intermediates.find(step.chain.outputs[i]->name);
+    if (expected == standard.intermediates.end()) continue;
+    compared = true;
+    const auto comparison = compare(expected->first, actual, expected->second, standard.tolerance);
+    if (!result.first_difference && !comparison.ok()) result.first_difference = {place, comparison};
+  }
+  return compared;
+}
+
+CheckResult::Rewrite rewrite_number(const Variant& variant, int64_t number) {
+  const AppliedRewrite& rewrite = variant.rewrites[number - 1];
+  return {number, rewrite.name, rewrite.node};
+}
+
+CheckResult run_against(const Engine& engine, const TensorMap& inputs, const Standard& standard,
+                        bool nans_are_expected) {
+  const BoundCall call = engine.bind(inputs);
+  const Variant& variant = *call.variant;
+  CheckResult result{.steps = variant.plan->steps.size()};
+  const TensorMap outputs = engine.run(call, [&](size_t step, std::span<const View> views, double) {
+    if (inspect_step(*variant.plan, step, views, standard, result)) ++result.compared_steps;
+  });
+  for (const auto& [name, expected] : standard.outputs) {
+    result.outputs.push_back(compare(name, outputs.at(name), expected, standard.tolerance));
+  }
+  // A model may make NaNs on purpose and replace them, as attention does for a masked row.
+  if (nans_are_expected || !any_nan(outputs)) result.first_nan.reset();
+  if (!variant.rewrites.empty()) {
+    result.last_rewrite = rewrite_number(variant, std::ssize(variant.rewrites));
+  }
+  result.ok = !differs(result) && !result.first_nan;
+  return result;
+}
+
+// The least number of rewrites for which `is_bad` holds, given that it holds for `count`.
+int64_t bisect(int64_t count, const std::function<bool(int64_t)>& is_bad) {
+  int64_t good = -1;
+  int64_t bad = count;
+  while (bad - good > 1) {
+    const int64_t middle = good + ((bad - good) / 2);
+    (is_bad(middle) ? bad : good) = middle;
+  }
+  return bad;
+}
+
+}  // namespace
+
+CheckResult check(ModelSource model, const SessionOptions& options, const Workload& workload,
+                  const CheckOptions& check_options) {
+  return guarded([&] {
+    validate(check_options);
+    const std::shared_ptr<const onnx::Model> parsed = load_model(std::move(model));
+    const Engine engine(parsed, options, {.rewrite_limit = check_options.rewrites});
+    const ExampleCall call = generate_call(engine, workload);
+    const std::shared_ptr<const Variant> variant = engine.bind(call.inputs).variant;
+
+    Standard standard;
+    if (check_options.expected.empty()) {
+      const Engine reference(parsed, {.device = options.device,
+                                      .threads = options.threads,
+                                      .outputs = options.outputs,
+                                      .optimize = false});
+      standard = run_reference(reference, call.inputs, *variant->plan);
+    } else {
+      standard.outputs = check_options.expected;
+      standard.intermediates.insert(standard.outputs.begin(), standard.outputs.end());
+    }
+    standard.tolerance = check_options.tolerance;
+
+    const bool nans_are_expected = any_nan(call.inputs) || any_nan(check_options.expected);
+    CheckResult result = run_against(engine, call.inputs, standard, nans_are_expected);
+    result.dims = call.dims;
+    if (check_options.bisect && differs(result)) {
+      const int64_t first_bad = bisect(std::ssize(variant->rewrites), [&](int64_t limit) {
+        const Engine partial(parsed, options, {.rewrite_limit = limit});
+        return differs(run_against(partial, call.inputs, standard, nans_are_expected));
+      });
+      result.differs_without_rewrites = first_bad == 0;
+      if (first_bad > 0) result.first_bad_rewrite = rewrite_number(*variant, first_bad);
+    }
+    return result;
+  });
+}
+
+}  // namespace ridgeline

@@ -1,0 +1,81 @@
+#include "api/compare.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "base/dtype.h"
+#include "base/sizes.h"
+
+namespace ridgeline {
+namespace {
+
+// Holds any element exactly, 64-bit integers too, and the square of any double.
+using Wide = long double;
+
+template <class T>
+Wide widen(T element) {
+  if constexpr (std::is_class_v<T>) {
+    return static_cast<float>(element);
+  } else {
+    return static_cast<Wide>(element);
+  }
+}
+
+double default_tolerance(DType dtype) {
+  if (dtype == DType::kFloat16) return 1e-2;
+  if (dtype == DType::kBFloat16) return 5e-2;
+  return is_float(dtype) ? 1e-4 : 0;
+}
+
+std::string type_text(const Tensor& tensor) {
+  return fmt::format("{}{}", dtype_name(tensor.dtype()), format_sizes(tensor.shape()));
+}
+
+template <class T>
+void measure_error(std::span<const T> actual, std::span<const T> expected,
+                   CheckResult::Comparison& result) {
+  Wide difference = 0;
+  Wide norm = 0;
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const Wide a = widen(actual[i]);
+    const Wide e = widen(expected[i]);
+    if (std::isfinite(a) && std::isfinite(e)) {
+      difference += (a - e) * (a - e);
+      norm += e * e;
+    } else if (a != e && !(std::isnan(a) && std::isnan(e))) {
+      result.note = fmt::format("has {:g} instead of {:g} at element {}", a, e, i);
+      return;
+    }
+  }
+  // Where all should be 0 there is nothing to be relative to, and the error is absolute.
+  result.error = static_cast<double>(std::sqrt(norm > 0 ? difference / norm : difference));
+}
+
+}  // namespace
+
+CheckResult::Comparison compare(std::string name, const Tensor& actual, const Tensor& expected,
+                                std::optional<double> tolerance) {
+  CheckResult::Comparison result{
+      .value = std::move(name),
+      .error = std::numeric_limits<double>::infinity(),
+      .tolerance = tolerance.value_or(default_tolerance(actual.dtype()))};
+  if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape()) {
+    result.note = fmt::format("is {} instead of {}", type_text(actual), type_text(expected));
+    return result;
+  }
+  visit_dtype(actual.dtype(), [&]<class T>(std::type_identity<T>) {
+    measure_error(actual.values<T>(), expected.values<T>(), result);
+  });
+  return result;
+}
+
+bool has_nan(const Tensor& tensor) {
+  return is_float(tensor.dtype()) &&
+         visit_dtype(tensor.dtype(), [&]<class T>(std::type_identity<T>) {
+           return std::ranges::any_of(tensor.values<T>(), [](T x) { return std::isnan(widen(x)); });
+         });
+}
+
+}  // namespace ridgeline

@@ -1,0 +1,17 @@
+// How far one tensor is from another.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "ridgeline/check.h"
+
+namespace ridgeline {
+
+// The relative L2 error over the finite elements. NaNs and infinities must match.
+CheckResult::Comparison compare(std::string name, const Tensor& actual, const Tensor& expected,
+                                std::optional<double> tolerance);
+
+bool has_nan(const Tensor& tensor);
+
+}  // namespace ridgeline

@@ -1,0 +1,172 @@
+#include "api/engine.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/fail.h"
+#include "formats/onnx/reader.h"
+#include "graph/verify.h"
+#include "plan/planner.h"
+#include "providers/builtin.h"
+
+namespace ridgeline {
+
+std::shared_ptr<const onnx::Model> load_model(ModelSource source) {
+  if (auto* model = std::get_if<ModelBytes>(&source)) {
+    return onnx::parse_model(std::move(model->bytes));
+  }
+  return onnx::read_model(std::get<std::filesystem::path>(source));
+}
+
+int thread_count(const Device& device, std::optional<int> threads) {
+  if (threads && (*threads < 1 || *threads > kMaxThreads)) {
+    fail<InputError>("threads must be from 1 to {}, not {}; leave it out to use every core",
+                     kMaxThreads, *threads);
+  }
+  return threads.value_or(device.cores);
+}
+
+Engine::Engine(std::shared_ptr<const onnx::Model> model, SessionOptions options,
+               EngineOptions engine_options)
+    : model_(std::move(model)),
+      options_(std::move(options)),
+      engine_options_(engine_options),
+      device_(find_device(options_.device)),
+      threads_(thread_count(device_, options_.threads)),
+      signature_(onnx::signature_of(*model_)),
+      inputs_(signature_.inputs) {
+  if (options_.outputs && options_.outputs->empty()) {
+    fail<InputError>("the list of outputs is empty; name a value, or leave it out for the file's");
+  }
+  general_ = try_to_plan({});
+}
+
+bool Engine::requires_input(size_t index) const {
+  if (general() == nullptr) return !inputs_[index].has_default;
+  return std::ranges::find(general()->inputs(), index) != general()->inputs().end();
+}
+
+Graph Engine::import(onnx::ImportOptions options) const {
+  options.outputs = options_.outputs;
+  return onnx::import_graph(model_, options);
+}
+
+Attempt Engine::try_to_plan(const onnx::ImportOptions& options) const {
+  Graph graph;
+  try {
+    graph = import(options);
+  } catch (const onnx::NeedsInputs& needs) {
+    return {.needed_values = needs.values(), .reason = needs.what()};
+  }
+  std::vector<AppliedRewrite> rewrites;
+  if (options_.optimize) rewrites = rewrite(graph, {.limit = engine_options_.rewrite_limit});
+  verify(graph);
+  const PlanOptions plan_options{.optimize = options_.optimize,
+                                 .determinism = options_.determinism};
+  auto variant = std::make_shared<Variant>(
+      make_plan(std::move(graph), device_, builtin_kernels(), plan_options), inputs_);
+  variant->import_options = options;
+  variant->rewrites = std::move(rewrites);
+  if (engine_options_.load) {
+    if (const std::optional<uint64_t> limit = options_.memory_limit) {
+      variant->footprint = std::make_unique<Footprint>(*variant->plan, threads_, *limit);
+    }
+    variant->executable = std::make_unique<Executable>(variant->plan, threads_, weights_, memory_);
+  }
+  return {.variant = std::move(variant)};
+}
+
+// Plans outside any lock, so that other callers go on. Two may then make the same plan, which
+// wastes a little time and no memory for weights.
+Attempt Engine::find_or_plan(onnx::ImportOptions options, bool is_last_resort) const {
+  if (is_general(options)) return general_;
+  if (std::optional<Attempt> known = cache_.find(options)) return std::move(*known);
+  for (auto& [name, value] : options.values) value = value.clone();
+  Attempt attempt;
+  try {
+    attempt = try_to_plan(options);
+  } catch (const ModelError& error) {
+    if (is_last_resort) throw;
+    attempt.reason = error.what();
+  }
+  cache_.insert(std::move(options), attempt);
+  return attempt;
+}
+
+std::optional<BoundCall> Engine::try_to_bind(const Attempt& attempt,
+                                             const Arguments& arguments) const {
+  if (attempt.variant == nullptr) return std::nullopt;
+  const Variant& variant = *attempt.variant;
+  inputs_.require(variant.inputs(), arguments);
+  std::optional<Bindings> bindings = variant.bind(arguments);
+  if (!bindings) return std::nullopt;
+  BoundCall call{attempt.variant, std::move(*bindings)};
+  call.inputs.reserve(variant.inputs().size());
+  for (const size_t index : variant.inputs()) call.inputs.push_back(*arguments[index]);
+  return call;
+}
+
+// Returns whether it added any.
+bool Engine::fix_values(const Attempt& attempt, const Arguments& arguments,
+                        onnx::ImportOptions& options) const {
+  const size_t before = options.values.size();
+  for (const std::string& name : attempt.needed_values) {
+    const size_t index = inputs_.index_of(name);
+    inputs_.require({index}, arguments);
+    const Tensor& value = *arguments[index];
+    if (value.data() == nullptr && value.size() > 0) {
+      fail<InputError>("the plan depends on the contents of input '{}' ({}); pass that input", name,
+                       attempt.reason);
+    }
+    options.values.emplace(name, value);
+  }
+  return options.values.size() > before;
+}
+
+BoundCall Engine::specialize(const Arguments& arguments) const {
+  onnx::ImportOptions options = symbolic_specialization(inputs_, arguments);
+  Attempt attempt;
+  for (const bool with_constant_shapes : {false, true}) {
+    if (with_constant_shapes) fix_shapes(inputs_, arguments, options);
+    do {
+      attempt = find_or_plan(options, with_constant_shapes);
+      if (std::optional<BoundCall> call = try_to_bind(attempt, arguments)) return std::move(*call);
+    } while (fix_values(attempt, arguments, options));
+  }
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (requires_input(i)) inputs_.require({i}, arguments);
+  }
+  throw ModelError(attempt.reason);
+}
+
+BoundCall Engine::bind(const TensorMap& inputs) const {
+  const Arguments arguments = inputs_.match(inputs);
+  if (!inputs_.overrides_default(arguments)) {
+    if (std::optional<BoundCall> call = try_to_bind(general_, arguments)) return std::move(*call);
+  }
+  try {
+    return specialize(arguments);
+  } catch (const ModelError& error) {
+    // The model was sound as declared, so it is this call that a shape rule refuses.
+    fail<InputError>("the inputs {} do not fit the model: {}; pass inputs that this node can take",
+                     inputs_.describe_shapes(arguments), error.what());
+  }
+}
+
+TensorMap Engine::run(const BoundCall& call, const StepObserver& observer) const {
+  const Variant& variant = *call.variant;
+  std::optional<MemoryBudget::Reservation> reservation;
+  if (variant.footprint != nullptr) {
+    reservation.emplace(budget_, variant.footprint->run_bytes(call.bindings),
+                        variant.footprint->room());
+  }
+  std::vector<Tensor> results = variant.executable->run(call.inputs, call.bindings, observer);
+  std::vector<TensorMap::Entry> outputs;
+  outputs.reserve(results.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    outputs.emplace_back(variant.plan->graph.outputs()[i].name, std::move(results[i]));
+  }
+  return TensorMap(std::move(outputs));
+}
+
+}  // namespace ridgeline

@@ -1,0 +1,82 @@
+// What lies behind a Session, and behind explain(), check() and bench(): it takes a model through
+// import, rewriting, planning and loading, and finds for each call a plan that can serve it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "api/specialization.h"
+#include "plan/weight_store.h"
+#include "ridgeline/session.h"
+
+namespace ridgeline {
+
+std::shared_ptr<const onnx::Model> load_model(ModelSource source);
+
+// The threads that a run gets. Throws InputError for a count that is out of range.
+int thread_count(const Device& device, std::optional<int> threads);
+
+struct EngineOptions {
+  bool load = true;  // If false, it reads no weights and cannot run.
+  std::optional<int64_t> rewrite_limit;
+};
+
+// A checked call with its plan.
+struct BoundCall {
+  std::shared_ptr<const Variant> variant;
+  Bindings bindings;
+  std::vector<Tensor> inputs;  // The graph's, in order.
+};
+
+// Any number of threads may use one at once.
+class Engine {
+ public:
+  Engine(std::shared_ptr<const onnx::Model> model, SessionOptions options,
+         EngineOptions engine_options = {});
+
+  const SessionOptions& options() const { return options_; }
+  const Device& device() const { return device_; }
+  int threads() const { return threads_; }
+  const onnx::Signature& signature() const { return signature_; }
+  const InputTable& inputs() const { return inputs_; }
+
+  // Null if the model cannot be planned until a call says more.
+  const Variant* general() const { return general_.variant.get(); }
+
+  // Whether a call must feed this input. Without a general plan, all are taken to be needed.
+  bool requires_input(size_t index) const;
+
+  // The graph before any rewrite.
+  Graph import(onnx::ImportOptions options) const;
+
+  // Throws InputError if the call does not fit the model. A tensor without data stands for its
+  // shape, which is enough to explain most models.
+  BoundCall bind(const TensorMap& inputs) const;
+
+  TensorMap run(const BoundCall& call, const StepObserver& observer = nullptr) const;
+
+ private:
+  Attempt try_to_plan(const onnx::ImportOptions& options) const;
+  Attempt find_or_plan(onnx::ImportOptions options, bool is_last_resort) const;
+  std::optional<BoundCall> try_to_bind(const Attempt& attempt, const Arguments& arguments) const;
+  BoundCall specialize(const Arguments& arguments) const;
+  bool fix_values(const Attempt& attempt, const Arguments& arguments,
+                  onnx::ImportOptions& options) const;
+
+  std::shared_ptr<const onnx::Model> model_;
+  SessionOptions options_;
+  EngineOptions engine_options_;
+  const Device& device_;
+  int threads_;
+  onnx::Signature signature_;
+  InputTable inputs_;
+  mutable WeightStore weights_;
+  std::shared_ptr<MemoryPool> memory_ = std::make_shared<MemoryPool>();
+  mutable MemoryBudget budget_;
+  mutable AttemptCache cache_;
+  Attempt general_;
+};
+
+}  // namespace ridgeline

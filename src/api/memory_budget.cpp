@@ -1,0 +1,99 @@
+#include "api/memory_budget.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/fail.h"
+#include "plan/cost.h"
+#include "plan/memory_layout.h"
+
+namespace ridgeline {
+namespace {
+
+constexpr size_t kMaxKnownShapes = 1024;
+
+std::string describe(const Step& step) {
+  if (!step.chain.nodes.empty()) return step.chain.nodes.back()->describe();
+  return fmt::format("the copy of '{}'", step.chain.outputs[0]->label());
+}
+
+// The step during which the most bytes are alive.
+size_t peak_step(const Plan& plan, const MemoryLayout& layout) {
+  const size_t steps = plan.steps.size();
+  std::vector<size_t> alive(steps + 1);  // Differences at first, which may wrap round.
+  for (size_t i = 0; i < plan.buffers.size(); ++i) {
+    const Buffer& buffer = plan.buffers[i];
+    const bool is_output = buffer.kind == Buffer::Kind::kOutput;
+    if (!is_output && buffer.kind != Buffer::Kind::kArena) continue;
+    alive[buffer.first_step] += layout.buffer_bytes[i];
+    alive[is_output ? steps : std::min<size_t>(buffer.last_step + 1, steps)] -=
+        layout.buffer_bytes[i];
+  }
+  alive.pop_back();
+  std::partial_sum(alive.begin(), alive.end(), alive.begin());
+  for (size_t i = 0; i < steps; ++i) alive[i] += layout.steps[i].scratch_bytes;
+  return std::ranges::max_element(alive) - alive.begin();
+}
+
+// The step that reads the largest weight; null if none reads any.
+const Step* heaviest_step(const Plan& plan) {
+  const Step* heaviest = nullptr;
+  int64_t most = 0;
+  for (const Step& step : plan.steps) {
+    for (const Value* input : step.chain.inputs) {
+      if (!input->is_constant() || input->constant->size() <= most) continue;
+      most = input->constant->size();
+      heaviest = &step;
+    }
+  }
+  return heaviest;
+}
+
+}  // namespace
+
+Footprint::Footprint(const Plan& plan, int threads, uint64_t limit)
+    : plan_(plan), threads_(threads), limit_(limit), weight_bytes_(weight_bytes(plan)) {
+  if (weight_bytes_ <= limit) return;
+  const Step* step = heaviest_step(plan);
+  fail<ResourceError>("the weights take {} bytes, past the memory limit of {}{}; raise the limit",
+                      weight_bytes_, limit,
+                      step != nullptr ? ", and the largest belongs to " + describe(*step) : "");
+}
+
+uint64_t Footprint::run_bytes(const Bindings& bindings) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto known = known_.find(bindings); known != known_.end()) return known->second;
+  const MemoryLayout layout = lay_out(plan_, bindings, threads_);
+  const uint64_t bytes = layout.arena_bytes + layout.output_bytes;
+  if (bytes > room()) {
+    fail<ResourceError>(
+        "this run needs {} bytes, {} of them weights, past the memory limit of {}{}; use smaller "
+        "inputs or raise the limit",
+        weight_bytes_ + bytes, weight_bytes_, limit_,
+        plan_.steps.empty()
+            ? ""
+            : ", with its peak at " + describe(plan_.steps[peak_step(plan_, layout)]));
+  }
+  if (known_.size() == kMaxKnownShapes) known_.clear();
+  known_.emplace(bindings, bytes);
+  return bytes;
+}
+
+MemoryBudget::Reservation::Reservation(MemoryBudget& budget, uint64_t bytes, uint64_t room)
+    : budget_(budget), bytes_(bytes) {
+  std::unique_lock lock(budget.mutex_);
+  const uint64_t turn = budget.arrivals_++;
+  budget.changed_.wait(
+      lock, [&] { return budget.admissions_ == turn && budget.reserved_ <= room - bytes; });
+  ++budget.admissions_;
+  budget.reserved_ += bytes;
+  budget.changed_.notify_all();
+}
+
+MemoryBudget::Reservation::~Reservation() {
+  const std::scoped_lock lock(budget_.mutex_);
+  budget_.reserved_ -= bytes_;
+  budget_.changed_.notify_all();
+}
+
+}  // namespace ridgeline

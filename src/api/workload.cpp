@@ -1,0 +1,115 @@
+#include "api/workload.h"
+
+#include <algorithm>
+#include <set>
+
+#include "api/generated_inputs.h"
+#include "api/names.h"
+#include "base/fail.h"
+
+namespace ridgeline {
+namespace {
+
+// For an open size that is not a batch: long enough to be typical of text, and valid for images.
+constexpr int64_t kAssumedSize = 128;
+
+// Calls `visit(name, axis)` for each named dimension of an input.
+template <class Visitor>
+void for_each_symbol(const onnx::Declaration& input, const Visitor& visit) {
+  for (size_t axis = 0; axis < input.type.shape.size(); ++axis) {
+    if (const auto name = input.type.shape[axis].symbol_name()) visit(*name, axis);
+  }
+}
+
+void check_dims(const InputTable& table, const std::map<std::string, int64_t>& dims) {
+  std::set<std::string> known;
+  for (size_t i = 0; i < table.size(); ++i) {
+    for (const Dim& dim : table[i].type.shape) dim.collect_symbols(known);
+  }
+  for (const auto& [name, size] : dims) {
+    if (!known.contains(name)) {
+      throw InputError(unknown_name_message("dimension", name, {known.begin(), known.end()}));
+    }
+    if (size < 0) fail<InputError>("dimension '{}' cannot be {}; give a size from 0", name, size);
+  }
+}
+
+// The inputs whose shapes the workload states, and the dimensions that follow from them.
+ExampleCall stated_part(const InputTable& table, const Workload& workload) {
+  ExampleCall call{workload.inputs, {.sizes = workload.dims}};
+  for (const auto& [name, shape] : workload.shapes) {
+    if (workload.inputs.find(name) != nullptr) {
+      fail<InputError>("input '{}' is given both as a tensor and as a shape; drop one", name);
+    }
+    call.inputs.set(name, Tensor::borrow(table[table.index_of(name)].type.dtype, shape, nullptr));
+  }
+  const Arguments arguments = table.match(call.inputs);
+  for (size_t i = 0; i < table.size(); ++i) {
+    if (arguments[i] == nullptr) continue;
+    for_each_symbol(table[i], [&](const std::string& name, size_t axis) {
+      const int64_t size = arguments[i]->shape()[axis];
+      const auto stated = workload.dims.find(name);
+      if (stated != workload.dims.end() && stated->second != size) {
+        fail<InputError>("dimension '{}' is given as {}, but input '{}' makes it {}; drop one",
+                         name, stated->second, table[i].name, size);
+      }
+      call.dims.sizes.emplace(name, size);
+    });
+  }
+  return call;
+}
+
+// Adds the other inputs. An open size is 1 on a first axis and `assumed_size` elsewhere.
+ExampleCall completed(const Engine& engine, ExampleCall call, int64_t assumed_size) {
+  for (size_t i = 0; i < engine.inputs().size(); ++i) {
+    const onnx::Declaration& input = engine.inputs()[i];
+    if (!engine.requires_input(i) || call.inputs.find(input.name) != nullptr) continue;
+    if (!input.type.has_rank) {
+      fail<InputError>("the file gives input '{}' no shape; pass its shape or the input itself",
+                       input.name);
+    }
+    for_each_symbol(input, [&](const std::string& name, size_t axis) {
+      if (call.dims.sizes.emplace(name, axis == 0 ? 1 : assumed_size).second) {
+        call.dims.assumed.push_back(name);
+      }
+    });
+    const Bindings bindings(call.dims.sizes.begin(), call.dims.sizes.end());
+    call.inputs.set(input.name, Tensor::borrow(input.type.dtype,
+                                               evaluate(input.type.shape, bindings), nullptr));
+  }
+  return call;
+}
+
+}  // namespace
+
+ExampleCall outline_call(const Engine& engine, const Workload& workload) {
+  check_dims(engine.inputs(), workload.dims);
+  const ExampleCall stated = stated_part(engine.inputs(), workload);
+  if (const Variant* general = engine.general()) {
+    // The model may bound a size, as a table of positions does.
+    for (int64_t size = kAssumedSize; size >= 1; size /= 2) {
+      ExampleCall call = completed(engine, stated, size);
+      if (general->bind(engine.inputs().match(call.inputs))) return call;
+    }
+  }
+  return completed(engine, stated, kAssumedSize);
+}
+
+ExampleCall generate_call(const Engine& engine, const Workload& workload) {
+  ExampleCall call = outline_call(engine, workload);
+  const auto is_given = [&](const auto& input) { return workload.inputs.find(input.first); };
+  if (std::ranges::all_of(call.inputs, is_given)) return call;
+
+  const BoundCall bound = engine.bind(call.inputs);
+  const Graph graph = engine.import(bound.variant->import_options);
+  TensorMap inputs = workload.inputs;
+  for (const auto& input : call.inputs) {
+    if (is_given(input)) continue;
+    inputs.set(input.first, generate_input(graph, bound.bindings, input.first, input.second.dtype(),
+                                           input.second.shape()));
+  }
+  call.inputs = std::move(inputs);
+  return call;
+}
+
+}  // namespace ridgeline

@@ -1,0 +1,264 @@
+// The one JSON form of each result. Every key is always present, null where it does not apply,
+// except the two that only an elementwise step has.
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "base/fail.h"
+#include "report/saved_tensor.h"
+#include "ridgeline/format.h"
+
+namespace ridgeline {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string dump(const Json& json) {
+  return json.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
+
+// FLOPs and bytes are counts, kept as doubles only so that they cannot overflow.
+Json count(double value) { return value < 0x1p53 ? Json(std::llround(value)) : Json(value); }
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json encode(double value) { return value; }
+Json encode(Layout layout) { return to_string(layout); }
+Json encode(const KernelDescriptor& kernel);
+Json encode(const StepReport& step);
+Json encode(const CheckResult::Difference& difference);
+
+Json encode(const KernelDescriptor::Conversion& conversion) {
+  return {{"from", encode(conversion.from)}, {"to", encode(conversion.to)}};
+}
+
+Json encode(const DeviceInfo& device) {
+  return {{"name", device.name},           {"description", device.description},
+          {"providers", device.providers}, {"instructions", device.instructions},
+          {"cores", device.cores},         {"memory_bytes", device.memory_bytes}};
+}
+
+Json encode(const Roofline& roofline) {
+  return {{"cpu", roofline.cpu},
+          {"fp32_flops_per_second", roofline.fp32_flops_per_second},
+          {"bytes_per_second", roofline.bytes_per_second}};
+}
+
+Json encode(const StepReport::Port& port) {
+  return {{"name", port.name}, {"dtype", dtype_name(port.dtype)}, {"shape", port.shape}};
+}
+
+Json encode(const SavedTensor& saved) {
+  Json json = encode(saved.tensor);
+  json["file"] = saved.file;
+  return json;
+}
+
+Json encode(const StepReport::Store& store) {
+  return {{"value", store.value}, {"reason", store.reason}};
+}
+
+Json encode(const CheckResult::Comparison& comparison) {
+  return {{"value", comparison.value},
+          {"ok", comparison.ok()},
+          {"error", comparison.error},  // Null if it is infinite.
+          {"tolerance", comparison.tolerance},
+          {"note", text_or_null(comparison.note)}};
+}
+
+Json encode(const CheckResult::Step& step) {
+  return {{"step", step.index}, {"kernel", step.kernel}, {"nodes", step.nodes}};
+}
+
+Json encode(const CheckResult::Rewrite& rewrite) {
+  return {{"number", rewrite.number}, {"name", rewrite.name}, {"node", rewrite.node}};
+}
+
+template <class T>
+Json encode(const std::optional<T>& value) {
+  return value ? encode(*value) : Json();
+}
+
+template <class Range>
+Json encode_all(const Range& values) {
+  Json list = Json::array();
+  for (const auto& value : values) list.push_back(encode(value));
+  return list;
+}
+
+void put_dims(Json& json, const BoundDims& dims) {
+  json["dims"] = dims.sizes;
+  json["assumed_dims"] = dims.assumed;
+}
+
+void put_timing(Json& json, const std::optional<Timing>& timing) {
+  json["seconds"] = timing ? Json(timing->seconds) : Json();
+  json["share"] = timing ? Json(timing->share) : Json();
+  json["floor_seconds"] = timing ? Json(timing->floor_seconds) : Json();
+  json["distance"] = timing ? encode(timing->distance()) : Json();
+}
+
+Json encode(const KernelDescriptor& kernel) {
+  return {{"id", kernel.id},
+          {"implements", kernel.implements},
+          {"implementation_id", kernel.implementation_id},
+          {"conversion", encode(kernel.conversion)},
+          {"target",
+           {{"provider", kernel.target.provider}, {"instructions", kernel.target.instructions}}},
+          {"input_layouts", encode_all(kernel.input_layouts)},
+          {"output_layouts", encode_all(kernel.output_layouts)},
+          {"resources",
+           {{"scratch_bytes", kernel.resources.scratch_bytes},
+            {"peak_bytes", kernel.resources.peak_bytes},
+            {"threads", kernel.resources.threads}}},
+          {"determinism", to_string(kernel.determinism)},
+          {"lowering", kernel.lowering}};
+}
+
+Json encode(const StepReport& step) {
+  Json json = {{"kernel", step.kernel},
+               {"implementation_id", step.implementation_id},
+               {"provider", step.provider},
+               {"implements", step.implements},
+               {"nodes", step.nodes},
+               {"conversion", encode(step.conversion)},
+               {"determinism", to_string(step.determinism)},
+               {"flops", count(step.flops)},
+               {"bytes", count(step.bytes)},
+               {"compulsory_bytes", count(step.compulsory_bytes)},
+               {"scratch_bytes", step.scratch_bytes},
+               {"inputs", encode_all(step.inputs)},
+               {"outputs", encode_all(step.outputs)},
+               {"fallback_reason", text_or_null(step.fallback_reason)}};
+  if (step.final_value) {
+    json["final_value"] = *step.final_value;
+    json["materialized_stores"] = encode_all(step.materialized_stores);
+  }
+  put_timing(json, step.timing);
+  return json;
+}
+
+Json encode(const CheckResult::Difference& difference) {
+  Json json = encode(difference.step);
+  json.update(encode(difference.comparison));
+  return json;
+}
+
+// The enumerator, from 0 to `last`, that to_string() gives this name.
+template <class Enum>
+Enum enum_named(std::string_view name, Enum last, std::string_view what) {
+  std::string names;
+  for (int i = 0; i <= static_cast<int>(last); ++i) {
+    const auto value = static_cast<Enum>(i);
+    if (to_string(value) == name) return value;
+    names += fmt::format("{}'{}'", i == 0 ? "" : ", ", to_string(value));
+  }
+  fail<InputError>("'{}' is not a {}; use one of {}", name, what, names);
+}
+
+Layout decode_layout(const Json& json) {
+  return enum_named(json.get<std::string>(), Layout::kPacked, "layout");
+}
+
+std::vector<Layout> decode_layouts(const Json& json) {
+  std::vector<Layout> layouts;
+  for (const Json& entry : json.get_ref<const Json::array_t&>()) {
+    layouts.push_back(decode_layout(entry));
+  }
+  return layouts;
+}
+
+KernelDescriptor decode_kernel(const Json& json) {
+  KernelDescriptor kernel;
+  json.at("id").get_to(kernel.id);
+  json.at("implements").get_to(kernel.implements);
+  json.at("implementation_id").get_to(kernel.implementation_id);
+  if (const Json& conversion = json.at("conversion"); !conversion.is_null()) {
+    kernel.conversion = {decode_layout(conversion.at("from")), decode_layout(conversion.at("to"))};
+  }
+  json.at("target").at("provider").get_to(kernel.target.provider);
+  json.at("target").at("instructions").get_to(kernel.target.instructions);
+  kernel.input_layouts = decode_layouts(json.at("input_layouts"));
+  kernel.output_layouts = decode_layouts(json.at("output_layouts"));
+  json.at("resources").at("scratch_bytes").get_to(kernel.resources.scratch_bytes);
+  json.at("resources").at("peak_bytes").get_to(kernel.resources.peak_bytes);
+  json.at("resources").at("threads").get_to(kernel.resources.threads);
+  kernel.determinism = determinism_from_string(json.at("determinism").get<std::string>());
+  json.at("lowering").get_to(kernel.lowering);
+  return kernel;
+}
+
+}  // namespace
+
+std::string to_json(const Report& report) {
+  Json json = {{"plan_id", report.plan_id},
+               {"device", report.device},
+               {"threads", report.threads},
+               {"determinism", to_string(report.determinism)},
+               {"flops", count(report.flops)},
+               {"bytes", count(report.bytes)},
+               {"compulsory_bytes", count(report.compulsory_bytes)},
+               {"weight_bytes", report.weight_bytes},
+               {"peak_bytes", report.peak_bytes},
+               {"fits", report.fits},
+               {"roofline", encode(report.roofline)}};
+  put_dims(json, report.dims);
+  put_timing(json, report.timing);
+  json["steps"] = encode_all(report.steps);
+  return dump(json);
+}
+
+std::string to_json(const CheckResult& result) {
+  Json json = {{"ok", result.ok},
+               {"outputs", encode_all(result.outputs)},
+               {"steps", result.steps},
+               {"compared_steps", result.compared_steps},
+               {"first_difference", encode(result.first_difference)},
+               {"first_nan", encode(result.first_nan)},
+               {"last_rewrite", encode(result.last_rewrite)},
+               {"first_bad_rewrite", encode(result.first_bad_rewrite)},
+               {"differs_without_rewrites", result.differs_without_rewrites}};
+  put_dims(json, result.dims);
+  return dump(json);
+}
+
+std::string to_json(const BenchResult& result) {
+  const BenchResult::Latency& latency = result.latency_seconds;
+  Json json = {{"device", result.device},
+               {"threads", result.threads},
+               {"concurrency", result.concurrency},
+               {"startup_seconds", result.startup_seconds},
+               {"first_run_seconds", result.first_run_seconds},
+               {"runs", result.runs},
+               {"latency_seconds",
+                {{"min", latency.min},
+                 {"p50", latency.p50},
+                 {"p90", latency.p90},
+                 {"p99", latency.p99},
+                 {"max", latency.max}}},
+               {"runs_per_second", result.runs_per_second},
+               {"peak_resident_bytes", result.peak_resident_bytes}};
+  put_dims(json, result.dims);
+  return dump(json);
+}
+
+std::string to_json(const Roofline& roofline) { return dump(encode(roofline)); }
+std::string to_json(const KernelDescriptor& kernel) { return dump(encode(kernel)); }
+std::string to_json(std::span<const KernelDescriptor> kernels) { return dump(encode_all(kernels)); }
+std::string to_json(std::span<const DeviceInfo> devices) { return dump(encode_all(devices)); }
+std::string to_json(std::span<const SavedTensor> outputs) { return dump(encode_all(outputs)); }
+
+KernelDescriptor kernel_from_json(std::string_view json) {
+  try {
+    return decode_kernel(Json::parse(json));
+  } catch (const Json::exception& error) {
+    fail<InputError>("not a kernel descriptor as `ridgeline kernels --json` writes them: {}",
+                     error.what());
+  }
+}
+
+Determinism determinism_from_string(std::string_view name) {
+  return enum_named(name, Determinism::kInvariant, "level of determinism");
+}
+
+}  // namespace ridgeline

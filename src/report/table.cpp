@@ -1,0 +1,88 @@
+#include "report/table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <utility>
+
+namespace ridgeline {
+namespace {
+
+// `value` is in the unit of the first prefix, and each next one is a thousand times larger.
+std::string scaled(double value, std::span<const std::string_view> prefixes,
+                   std::string_view unit) {
+  size_t prefix = 0;
+  for (; value >= 999.5 && prefix + 1 < prefixes.size(); ++prefix) value /= 1000;
+  const int decimals = prefix == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+  return fmt::format("{:.{}f} {}{}", value, decimals, prefixes[prefix], unit);
+}
+
+}  // namespace
+
+Table::Table(std::vector<Column> columns) : columns_(std::move(columns)), rows_(1) {
+  for (const Column& column : columns_) rows_[0].cells.push_back(column.title);
+}
+
+void Table::add_row(std::vector<std::string> cells) {
+  for (std::string& cell : cells) cell = printable(cell);
+  rows_.push_back({std::move(cells)});
+}
+
+void Table::add_note(std::string_view note) {
+  rows_.back().notes += fmt::format("      {}\n", printable(note));
+}
+
+std::string Table::to_string() const {
+  std::vector<size_t> widths(columns_.size());
+  for (const Row& row : rows_) {
+    for (size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], row.cells[i].size());
+  }
+  std::string text;
+  for (const Row& row : rows_) {
+    std::string line;
+    for (size_t i = 0; i < widths.size(); ++i) {
+      const std::string padding(widths[i] - row.cells[i].size(), ' ');
+      line += columns_[i].is_figure ? padding + row.cells[i] : row.cells[i] + padding;
+      line += "  ";
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+    text += line + '\n' + row.notes;
+  }
+  return text;
+}
+
+std::string printable(std::string_view text, bool keep_newlines) {
+  std::string result;
+  for (const char letter : text) {
+    const auto code = static_cast<unsigned char>(letter);
+    if ((code < 0x20 || code == 0x7f) && (letter != '\n' || !keep_newlines)) {
+      result += fmt::format("\\x{:02x}", code);
+    } else {
+      result += letter;
+    }
+  }
+  return result;
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string text;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (i > 0) text += separator;
+    text += parts[i];
+  }
+  return text;
+}
+
+std::string format_quantity(double value, std::string_view unit) {
+  constexpr auto kPrefixes = std::to_array<std::string_view>({"", "k", "M", "G", "T", "P", "E"});
+  return scaled(value, kPrefixes, unit);
+}
+
+std::string format_seconds(double seconds) {
+  constexpr auto kPrefixes = std::to_array<std::string_view>({"n", "u", "m", ""});
+  return scaled(seconds * 1e9, kPrefixes, "s");
+}
+
+}  // namespace ridgeline
