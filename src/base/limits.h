@@ -23,4 +23,7 @@ inline constexpr int64_t kMaxInlinedBytes = int64_t{1} << 29;
 // Subgraphs within subgraphs, and calls of local functions within others.
 inline constexpr int kMaxModelNesting = 64;
 
+// Bytes in the header of a .npy file.
+inline constexpr int64_t kMaxNpyHeader = 1 << 20;
+
 }  // namespace ridgeline
