@@ -36,8 +36,14 @@ if(RIDGELINE_SANITIZE)
 endif()
 
 add_subdirectory(src)
+add_subdirectory(src/cli)
+
+if(RIDGELINE_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(RIDGELINE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(examples)
 endif()

@@ -1,0 +1,2 @@
+add_executable(embed embed.cpp)
+target_link_libraries(embed PRIVATE ridgeline::ridgeline)

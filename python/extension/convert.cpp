@@ -1,0 +1,164 @@
+// Arrays cross through NumPy's own C API, which is quicker for small ones than DLPack or the buffer
+// protocol, and normalises strides, alignment and byte order in one call.
+#include "convert.h"
+
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <numpy/arrayobject.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <utility>
+
+#include "ridgeline/error.h"
+
+namespace ridgeline::python {
+namespace {
+
+static_assert(std::is_same_v<npy_intp, int64_t>);
+
+struct NumpyType {
+  int number;
+  DType dtype;
+};
+
+// NumPy has two numbers for each 64-bit integer type; outputs take the first.
+constexpr auto kTypes = std::to_array<NumpyType>({
+    {NPY_FLOAT32, DType::kFloat32},
+    {NPY_INT64, DType::kInt64},
+    {NPY_INT32, DType::kInt32},
+    {NPY_BOOL, DType::kBool},
+    {NPY_FLOAT16, DType::kFloat16},
+    {NPY_FLOAT64, DType::kFloat64},
+    {NPY_INT8, DType::kInt8},
+    {NPY_INT16, DType::kInt16},
+    {NPY_UINT8, DType::kUint8},
+    {NPY_UINT16, DType::kUint16},
+    {NPY_UINT32, DType::kUint32},
+    {NPY_UINT64, DType::kUint64},
+    {NPY_LONGLONG, DType::kInt64},
+    {NPY_ULONGLONG, DType::kUint64},
+});
+
+nb::object checked(PyObject* new_reference) {
+  if (new_reference == nullptr) throw nb::python_error();
+  return nb::steal(new_reference);
+}
+
+PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
+
+std::string class_of(nb::handle object) { return nb::inst_name(object).c_str(); }
+
+nb::dict dict_of(nb::handle mapping) {
+  if (PyDict_Check(mapping.ptr())) return nb::borrow<nb::dict>(mapping);
+  if (!nb::hasattr(mapping, "keys")) {
+    throw InputError("expected a dict of names to arrays, not " + class_of(mapping) +
+                     "; pass {name: array}");
+  }
+  nb::dict copy;
+  copy.update(mapping);
+  return copy;
+}
+
+nb::object dense_array(nb::handle value, const std::string& name) {
+  if (PyArray_Check(value.ptr()) && PyArray_ISCARRAY_RO(as_array(value))) return nb::borrow(value);
+  try {
+    return checked(PyArray_CheckFromAny(value.ptr(), nullptr, 0, 0,
+                                        NPY_ARRAY_IN_ARRAY | NPY_ARRAY_NOTSWAPPED, nullptr));
+  } catch (const nb::python_error& error) {
+    const std::string cause = from_str(nb::str(error.value()));
+    if (error.matches(PyExc_MemoryError)) throw ResourceError("'" + name + "': " + cause);
+    if (!error.matches(PyExc_Exception)) throw;
+    throw InputError("'" + name + "' cannot be made an array (" + cause + "); pass a NumPy array");
+  }
+}
+
+DType dtype_of(nb::handle array, const std::string& name) {
+  const auto* type = std::ranges::find(kTypes, PyArray_TYPE(as_array(array)), &NumpyType::number);
+  if (type != kTypes.end()) return type->dtype;
+  const std::string type_text = from_str(nb::str(array.attr("dtype")));
+  if (type_text == dtype_name(DType::kBFloat16)) return DType::kBFloat16;
+  throw InputError("'" + name + "' has elements of type " + type_text +
+                   "; pass an array of bools, integers or floats");
+}
+
+// A new reference.
+PyArray_Descr* descriptor_of(DType dtype) {
+  const auto* type = std::ranges::find(kTypes, dtype, &NumpyType::dtype);
+  if (type != kTypes.end()) return PyArray_DescrFromType(type->number);
+  const std::string name(dtype_name(dtype));
+  try {
+    const nb::object scalar = nb::module_::import_("ml_dtypes").attr(name.c_str());
+    nb::object descriptor = nb::module_::import_("numpy").attr("dtype")(scalar);
+    return reinterpret_cast<PyArray_Descr*>(descriptor.release().ptr());
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_ImportError)) throw;
+    throw UnsupportedError("NumPy has no " + name + " arrays; run `pip install ml_dtypes`");
+  }
+}
+
+nb::object to_array(const Tensor& tensor) {
+  nb::object array = checked(PyArray_NewFromDescr(
+      &PyArray_Type, descriptor_of(tensor.dtype()), tensor.rank(), tensor.shape().data(), nullptr,
+      tensor.mutable_data(), tensor.data() != nullptr ? NPY_ARRAY_CARRAY : 0, nullptr));
+  nb::capsule owner(new Tensor(tensor),
+                    [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) != 0) throw nb::python_error();
+  return array;
+}
+
+}  // namespace
+
+void import_numpy() {
+  if (_import_array() < 0) throw nb::python_error();
+}
+
+nb::str to_str(std::string_view text) {
+  return nb::steal<nb::str>(
+      checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape")).release());
+}
+
+std::string from_str(nb::handle text) {
+  if (!PyUnicode_Check(text.ptr())) {
+    throw InputError("a name must be a str, not " + class_of(text));
+  }
+  Py_ssize_t size = 0;
+  if (const char* utf8 = PyUnicode_AsUTF8AndSize(text.ptr(), &size)) return {utf8, utf8 + size};
+  PyErr_Clear();
+  const nb::bytes bytes(checked(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape")));
+  return {bytes.c_str(), bytes.size()};
+}
+
+std::vector<std::string> from_strs(nb::handle texts) {
+  if (PyUnicode_Check(texts.ptr())) {
+    throw InputError("expected a list of names, not one str; pass ['" + from_str(texts) + "']");
+  }
+  std::vector<std::string> names;
+  for (const nb::handle text : texts) names.push_back(from_str(text));
+  return names;
+}
+
+BorrowedTensors::BorrowedTensors(nb::handle mapping) {
+  const nb::dict dict = dict_of(mapping);
+  std::vector<TensorMap::Entry> entries;
+  entries.reserve(dict.size());
+  arrays_.reserve(dict.size());
+  for (const auto [key, value] : dict) {
+    std::string name = from_str(key);
+    const nb::object& array = arrays_.emplace_back(dense_array(value, name));
+    const npy_intp* sizes = PyArray_DIMS(as_array(array));
+    Tensor tensor =
+        Tensor::borrow(dtype_of(array, name), {sizes, sizes + PyArray_NDIM(as_array(array))},
+                       PyArray_DATA(as_array(array)));
+    entries.emplace_back(std::move(name), std::move(tensor));
+  }
+  tensors_ = TensorMap(std::move(entries));
+}
+
+nb::dict to_arrays(const TensorMap& tensors) {
+  nb::dict arrays;
+  for (const auto& [name, tensor] : tensors) arrays[to_str(name)] = to_array(tensor);
+  return arrays;
+}
+
+}  // namespace ridgeline::python

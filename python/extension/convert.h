@@ -1,0 +1,41 @@
+// Names and tensors between Python and C++. Everything here needs the GIL.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ridgeline/tensor_map.h"
+
+namespace ridgeline::python {
+
+namespace nb = nanobind;
+
+void import_numpy();
+
+// Names in a file may be any bytes. Those that are not UTF-8 cross as lone surrogates, as file
+// names do, so that they come back unchanged.
+nb::str to_str(std::string_view text);
+std::string from_str(nb::handle text);
+std::vector<std::string> from_strs(nb::handle texts);
+
+// A mapping of names to arrays. An array is used in place if it is dense, aligned and in the host's
+// byte order, and copied otherwise. The tensors are valid while this lives, with or without the
+// GIL.
+class BorrowedTensors {
+ public:
+  explicit BorrowedTensors(nb::handle mapping);
+
+  const TensorMap& tensors() const { return tensors_; }
+
+ private:
+  std::vector<nb::object> arrays_;
+  TensorMap tensors_;
+};
+
+// Writable arrays that share the tensors' elements.
+nb::dict to_arrays(const TensorMap& tensors);
+
+}  // namespace ridgeline::python

@@ -1,0 +1,205 @@
+// ridgeline._core: the C++ API with positional arguments. Reports cross as JSON, so that Python and
+// the command line cannot disagree. The package adds keywords, defaults and documentation.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstring>
+#include <memory>
+#include <utility>
+
+#include "convert.h"
+#include "ridgeline/ridgeline.h"
+
+namespace ridgeline::python {
+namespace {
+
+template <class Work>
+auto without_gil(const Work& work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+// Translators are tried from the last one added, so a base class must come first.
+template <class E>
+nb::handle add_error(nb::module_& module, const char* name, nb::handle base, const char* doc) {
+  const std::string public_name = std::string("ridgeline.") + name;
+  PyObject* type = PyErr_NewExceptionWithDoc(public_name.c_str(), doc, base.ptr(), nullptr);
+  if (type == nullptr) throw nb::python_error();
+  module.attr(name) = nb::handle(type);
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* python_type) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const E& error) {
+          const auto size = static_cast<Py_ssize_t>(std::strlen(error.what()));
+          const auto message =
+              nb::steal(PyUnicode_DecodeUTF8(error.what(), size, "backslashreplace"));
+          PyErr_SetObject(static_cast<PyObject*>(python_type), message.ptr());
+        }
+      },
+      type);
+  return type;
+}
+
+void add_errors(nb::module_& module) {
+  const nb::handle base =
+      add_error<Error>(module, "Error", PyExc_Exception, "The base of Ridgeline's errors.");
+  add_error<ModelError>(module, "ModelError", base, "The model is unreadable or invalid.");
+  add_error<UnsupportedError>(module, "UnsupportedError", base,
+                              "The model needs something that this build or device lacks.");
+  add_error<InputError>(module, "InputError", base, "An input or an option is wrong.");
+  add_error<ResourceError>(module, "ResourceError", base, "Memory, threads or space ran out.");
+  add_error<Cancelled>(module, "Cancelled", base, "The run was stopped before it finished.");
+}
+
+ModelSource source_of(nb::handle model) {
+  if (PyObject_CheckBuffer(model.ptr()) != 0) {
+    const nb::bytes bytes(model);
+    return ModelBytes{{bytes.c_str(), bytes.size()}};
+  }
+  std::filesystem::path path;
+  if (nb::try_cast(model, path)) return path;
+  throw InputError(std::string("a model is a path or bytes, not ") + nb::inst_name(model).c_str() +
+                   "; for an onnx.ModelProto, pass model.SerializeToString()");
+}
+
+void make_options(SessionOptions* options, std::string device, std::optional<int> threads,
+                  const std::optional<std::string>& determinism,
+                  std::optional<int64_t> memory_limit, nb::handle outputs, bool optimize) {
+  SessionOptions made{.device = std::move(device), .threads = threads, .optimize = optimize};
+  if (determinism) made.determinism = determinism_from_string(*determinism);
+  if (memory_limit && *memory_limit < 0) {
+    throw InputError("memory_limit cannot be negative; give a number of bytes, or None");
+  }
+  made.memory_limit = memory_limit;
+  if (!outputs.is_none()) made.outputs = from_strs(outputs);
+  std::construct_at(options, std::move(made));
+}
+
+// A Workload, with the arrays that it refers to.
+struct HeldWorkload {
+  HeldWorkload(const nb::dict& dims, const nb::dict& shapes, nb::handle inputs)
+      : arrays(inputs), workload{.inputs = arrays.tensors()} {
+    for (const auto [name, size] : dims) {
+      if (!nb::try_cast(size, workload.dims[from_str(name)])) {
+        throw InputError("the size of dimension '" + from_str(name) + "' must be an integer");
+      }
+    }
+    for (const auto [name, shape] : shapes) {
+      if (!nb::try_cast(shape, workload.shapes[from_str(name)])) {
+        throw InputError("the shape of '" + from_str(name) + "' must be a sequence of integers");
+      }
+    }
+  }
+
+  BorrowedTensors arrays;
+  Workload workload;
+};
+
+nb::object shape_of(const TensorInfo& info) {
+  if (!info.shape) return nb::none();
+  nb::list shape;
+  for (const TensorInfo::Dimension& dimension : *info.shape) {
+    if (const auto* size = std::get_if<int64_t>(&dimension)) {
+      shape.append(*size);
+    } else {
+      shape.append(to_str(std::get<std::string>(dimension)));
+    }
+  }
+  return nb::tuple(shape);
+}
+
+nb::list to_tuples(const std::vector<TensorInfo>& infos) {
+  nb::list tuples;
+  for (const TensorInfo& info : infos) {
+    tuples.append(
+        nb::make_tuple(to_str(info.name), dtype_name(info.dtype), shape_of(info), info.optional));
+  }
+  return tuples;
+}
+
+nb::dict metadata_of(const Session& session) {
+  nb::dict metadata;
+  for (const auto& [key, value] : session.metadata()) metadata[to_str(key)] = to_str(value);
+  return metadata;
+}
+
+void open_session(Session* session, nb::handle model, const SessionOptions& options) {
+  ModelSource source = source_of(model);
+  without_gil([&] { std::construct_at(session, std::move(source), options); });
+}
+
+nb::dict run_session(const Session& session, nb::handle inputs, nb::handle outputs) {
+  const BorrowedTensors borrowed(inputs);
+  if (outputs.is_none()) {
+    return to_arrays(without_gil([&] { return session.run(borrowed.tensors()); }));
+  }
+  const std::vector<std::string> names = from_strs(outputs);
+  return to_arrays(without_gil([&] { return session.run(borrowed.tensors(), names); }));
+}
+
+std::string explain_session(const Session& session, const HeldWorkload& held, bool measure) {
+  return without_gil([&] { return to_json(session.explain(held.workload, measure)); });
+}
+
+std::string explain_model(nb::handle model, const SessionOptions& options, const HeldWorkload& held,
+                          bool measure) {
+  ModelSource source = source_of(model);
+  return without_gil(
+      [&] { return to_json(explain(std::move(source), options, held.workload, measure)); });
+}
+
+std::string check_model(nb::handle model, const SessionOptions& options, const HeldWorkload& held,
+                        nb::handle expected, std::optional<double> tolerance,
+                        std::optional<int64_t> rewrites, bool bisect) {
+  ModelSource source = source_of(model);
+  const BorrowedTensors borrowed(expected);
+  const CheckOptions check_options{borrowed.tensors(), tolerance, rewrites, bisect};
+  return without_gil(
+      [&] { return to_json(check(std::move(source), options, held.workload, check_options)); });
+}
+
+std::string roofline_of(const std::string& device, std::optional<int> threads) {
+  return without_gil([&] { return to_json(measure_roofline(device, threads)); });
+}
+
+void define(nb::module_& module) {
+  // A daemon thread may rightly still hold a session when the interpreter ends.
+  nb::set_leak_warnings(false);
+  import_numpy();
+  add_errors(module);
+  module.attr("__version__") = version();
+
+  const auto any = nb::arg().none();
+  nb::class_<SessionOptions>(module, "Options")
+      .def("__init__", make_options, nb::arg("device"), nb::arg("threads").none(),
+           nb::arg("determinism").none(), nb::arg("memory_limit").none(), nb::arg("outputs").none(),
+           nb::arg("optimize"));
+  nb::class_<HeldWorkload>(module, "Workload")
+      .def(nb::init<const nb::dict&, const nb::dict&, nb::handle>());
+  nb::class_<Session>(module, "Session")
+      .def("__init__", open_session, any, nb::arg())
+      .def("inputs", [](const Session& session) { return to_tuples(session.inputs()); })
+      .def("outputs", [](const Session& session) { return to_tuples(session.outputs()); })
+      .def("overridable_inputs",
+           [](const Session& session) { return to_tuples(session.overridable_inputs()); })
+      .def("metadata", metadata_of)
+      .def("run", run_session, any, any)
+      .def("explain", explain_session)
+      .def("close", [](Session& session) { without_gil([&] { session.close(); }); });
+
+  module.def("explain", explain_model, any, nb::arg(), nb::arg(), nb::arg());
+  module.def("check", check_model, any, nb::arg(), nb::arg(), nb::arg(), any, any, nb::arg());
+  module.def("measure_roofline", roofline_of, nb::arg("device"), nb::arg("threads").none());
+  module.def("kernels", [] { return to_json(kernels()); });
+  module.def("devices", [] { return to_json(devices()); });
+}
+
+}  // namespace
+}  // namespace ridgeline::python
+
+NB_MODULE(_core, module) { ridgeline::python::define(module); }

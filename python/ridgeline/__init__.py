@@ -1,0 +1,36 @@
+"""Ridgeline compiles ONNX models and runs them on tuned CPU kernels.
+
+import ridgeline as rl
+
+session = rl.Session("model.onnx")
+outputs = session.run({"x": array})
+"""
+
+from ridgeline._core import (
+    Cancelled,
+    Error,
+    InputError,
+    ModelError,
+    ResourceError,
+    UnsupportedError,
+    __version__,
+)
+from ridgeline._session import Session, TensorInfo
+from ridgeline._tools import check, devices, explain, kernels, measure_roofline
+
+__all__ = [
+    "Cancelled",
+    "Error",
+    "InputError",
+    "ModelError",
+    "ResourceError",
+    "Session",
+    "TensorInfo",
+    "UnsupportedError",
+    "__version__",
+    "check",
+    "devices",
+    "explain",
+    "kernels",
+    "measure_roofline",
+]

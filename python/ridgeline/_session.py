@@ -1,0 +1,117 @@
+"""A loaded model."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ridgeline import _core
+from ridgeline._arguments import Arrays, Determinism, Dims, Model, Shapes, workload
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """An input or output of a model."""
+
+    name: str
+    dtype: np.dtype[Any] | str
+    """The type's name where NumPy does not know it."""
+    shape: tuple[int | str, ...] | None
+    """Sizes and the names of symbolic dimensions; None if even the rank is unknown."""
+    optional: bool = False
+    """Whether a run may leave this input out."""
+
+
+def _dtype(name: str) -> np.dtype[Any] | str:
+    try:
+        return np.dtype(name)
+    except TypeError:
+        return name
+
+
+def _infos(entries: "list[_core._Info]") -> list[TensorInfo]:
+    return [
+        TensorInfo(name, _dtype(kind), shape, optional) for name, kind, shape, optional in entries
+    ]
+
+
+class Session:
+    """A model, planned for one device and loaded.
+
+    Any number of threads may use a session at once, and an error leaves it usable.
+
+    Args:
+        model: The path of an ONNX file, or its bytes.
+        device: A name from `devices()`.
+        threads: Threads for each run. Default: the cores that this process may use.
+        determinism: What every step must promise. It is met, or refused naming the node.
+        memory_limit: Bytes of the weights and of all runs in progress. A run that cannot fit
+            alone is refused; others wait their turn.
+        outputs: Any named values, intermediates too. The rest of the graph is pruned.
+        optimize: If False, every node runs alone on its reference kernel.
+
+    Attributes:
+        inputs: The inputs for which the file has no value.
+        overridable_inputs: Those for which it has. Feeding one replaces it for that run.
+        outputs: What `run` returns.
+        metadata: The file's key-value pairs.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        device: str = "cpu",
+        threads: int | None = None,
+        determinism: Determinism | None = None,
+        memory_limit: int | None = None,
+        outputs: Sequence[str] | None = None,
+        optimize: bool = True,
+    ) -> None:
+        options = _core.Options(device, threads, determinism, memory_limit, outputs, optimize)
+        self._session = _core.Session(model, options)
+        self.inputs = _infos(self._session.inputs())
+        self.overridable_inputs = _infos(self._session.overridable_inputs())
+        self.outputs = _infos(self._session.outputs())
+        self.metadata = self._session.metadata()
+
+    def run(self, inputs: Arrays, outputs: Sequence[str] | None = None) -> dict[str, NDArray[Any]]:
+        """Returns the named outputs, or all of them in the model's order.
+
+        Inputs are never converted to another element type, and never written to. The GIL is
+        released while the model runs.
+        """
+        return self._session.run(inputs, outputs)
+
+    def explain(
+        self,
+        *,
+        dims: Dims | None = None,
+        shapes: Shapes | None = None,
+        inputs: Arrays | None = None,
+        measure: bool = False,
+    ) -> dict[str, Any]:
+        """Returns the report on the plan that `run` uses for such a call.
+
+        Args:
+            dims: Sizes of symbolic dimensions, by their names in the file.
+            shapes: Shapes of inputs.
+            inputs: Inputs themselves. Sizes that are still open are assumed.
+            measure: Whether to run the plan and time each step.
+        """
+        text = self._session.explain(workload(dims, shapes, inputs), measure)
+        report: dict[str, Any] = json.loads(text)
+        return report
+
+    def close(self) -> None:
+        """Frees the weights once the runs in progress have ended."""
+        self._session.close()
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,91 @@
+"""Calls that need no session. Each returns what the command line prints with `--json`."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from ridgeline import _core
+from ridgeline._arguments import Arrays, Determinism, Dims, Model, Shapes, workload
+
+
+def explain(
+    model: Model,
+    *,
+    dims: Dims | None = None,
+    shapes: Shapes | None = None,
+    inputs: Arrays | None = None,
+    measure: bool = False,
+    device: str = "cpu",
+    threads: int | None = None,
+    determinism: Determinism | None = None,
+    memory_limit: int | None = None,
+    outputs: Sequence[str] | None = None,
+    optimize: bool = True,
+) -> dict[str, Any]:
+    """Like `Session(model).explain()`, but loads no weights unless it has to measure."""
+    options = _core.Options(device, threads, determinism, memory_limit, outputs, optimize)
+    text = _core.explain(model, options, workload(dims, shapes, inputs), measure)
+    report: dict[str, Any] = json.loads(text)
+    return report
+
+
+def check(
+    model: Model,
+    inputs: Arrays | None = None,
+    *,
+    dims: Dims | None = None,
+    shapes: Shapes | None = None,
+    expected: Arrays | None = None,
+    tolerance: float | None = None,
+    rewrites: int | None = None,
+    bisect: bool = False,
+    device: str = "cpu",
+    threads: int | None = None,
+    determinism: Determinism | None = None,
+    memory_limit: int | None = None,
+    outputs: Sequence[str] | None = None,
+    optimize: bool = True,
+) -> dict[str, Any]:
+    """Compares the optimised plan with the reference, step by step.
+
+    The verdict is `result["ok"]`; `first_difference` and `first_nan` name the steps at fault.
+
+    Args:
+        model: The path of an ONNX file, or its bytes.
+        inputs: Those that are not given are generated, by `shapes` and `dims`.
+        expected: Outputs to compare with instead of the reference.
+        tolerance: Relative L2 error. Default: 1e-4 for float32.
+        rewrites: Stop after this many rewrites.
+        bisect: On a difference, search for the first rewrite that brings it about.
+
+    The other arguments are those of `Session`.
+    """
+    text = _core.check(
+        model,
+        _core.Options(device, threads, determinism, memory_limit, outputs, optimize),
+        workload(dims, shapes, inputs),
+        {} if expected is None else expected,
+        tolerance,
+        rewrites,
+        bisect,
+    )
+    result: dict[str, Any] = json.loads(text)
+    return result
+
+
+def kernels() -> list[dict[str, Any]]:
+    """Returns the descriptor of every kernel in this build."""
+    descriptors: list[dict[str, Any]] = json.loads(_core.kernels())
+    return descriptors
+
+
+def devices() -> list[dict[str, Any]]:
+    """Returns the devices that can be used here."""
+    found: list[dict[str, Any]] = json.loads(_core.devices())
+    return found
+
+
+def measure_roofline(device: str = "cpu", threads: int | None = None) -> dict[str, Any]:
+    """Measures `fp32_flops_per_second` and `bytes_per_second`, in about a second."""
+    roofline: dict[str, Any] = json.loads(_core.measure_roofline(device, threads))
+    return roofline

@@ -1,0 +1,43 @@
+#include "cli/commands.h"
+
+#include "cli/output_files.h"
+
+namespace ridgeline::cli {
+namespace {
+
+template <class Result, class... TextOptions>
+std::string render(const Arguments& arguments, const Result& result, TextOptions... options) {
+  return arguments.json ? to_json(result) + '\n' : to_text(result, options...);
+}
+
+}  // namespace
+
+Outcome run_command(const Arguments& arguments) {
+  const TensorMap inputs = read_tensors(arguments.inputs, "--input");
+  const TensorMap outputs = Session(arguments.model, arguments.session).run(inputs);
+  return {render(arguments, save_outputs(outputs, arguments.output_dir))};
+}
+
+Outcome bench_command(const Arguments& arguments) {
+  return {render(arguments, bench(arguments.model, arguments.session, workload_of(arguments),
+                                  arguments.bench))};
+}
+
+Outcome check_command(const Arguments& arguments) {
+  const Workload workload = workload_of(arguments);
+  CheckOptions options = arguments.check;
+  options.expected = read_tensors(arguments.expected, "--expect");
+  const CheckResult result = check(arguments.model, arguments.session, workload, options);
+  return {render(arguments, result), result.ok};
+}
+
+Outcome explain_command(const Arguments& arguments) {
+  const Report report =
+      explain(arguments.model, arguments.session, workload_of(arguments), arguments.measure);
+  return {render(arguments, report, arguments.all_steps)};
+}
+
+Outcome kernels_command(const Arguments& arguments) { return {render(arguments, kernels())}; }
+Outcome devices_command(const Arguments& arguments) { return {render(arguments, devices())}; }
+
+}  // namespace ridgeline::cli

@@ -1,0 +1,175 @@
+// The grammar of the command line, and its exit statuses. Only this file sees CLI11.
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+#include <limits>
+
+#include "base/thread_pool.h"
+#include "cli/commands.h"
+#include "report/table.h"
+
+namespace ridgeline::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
+
+using Command = Outcome (*)(const Arguments&);
+
+CLI::Validator at_least(int64_t least) {
+  return CLI::Range(least, std::numeric_limits<int64_t>::max()).description("");
+}
+
+class Parser {
+ public:
+  Parser() {
+    app_.set_version_flag("--version", "ridgeline " + std::string(version()));
+    app_.require_subcommand(0, 1);
+    app_.footer(
+        "Example:\n  ridgeline explain model.onnx\n\n`ridgeline COMMAND --help` says more.");
+    add_run();
+    add_bench();
+    add_check();
+    add_explain();
+    add_command("kernels", kernels_command, "List the kernels of this build", "--json");
+    add_command("devices", devices_command, "List the devices that can be used", "--json");
+  }
+
+  int execute(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : kWrongUsage;
+    }
+    if (command_ == nullptr) {
+      std::cerr << app_.help();
+      return kWrongUsage;
+    }
+    const Outcome outcome = command_(arguments_);
+    if (!(std::cout << outcome.text << std::flush)) {
+      throw ResourceError("cannot write to the standard output");
+    }
+    return outcome.ok ? 0 : kFailure;
+  }
+
+ private:
+  CLI::App& add_command(const std::string& name, Command command, const std::string& summary,
+                        const std::string& example) {
+    CLI::App& app = *app_.add_subcommand(name, summary);
+    app.footer("Example:\n  ridgeline " + name + " " + example);
+    app.callback([this, command] { command_ = command; });
+    app.add_flag("--json", arguments_.json, "Print JSON");
+    return app;
+  }
+
+  // An option that may be repeated, and takes one value each time.
+  template <class List>
+  static void add_list(CLI::App& app, const std::string& name, List& list, const std::string& form,
+                       const std::string& help) {
+    app.add_option_function<std::vector<std::string>>(
+           name, [&list](const std::vector<std::string>& values) { list = values; },
+           help + " (repeats)")
+        ->type_name(form)
+        ->allow_extra_args(false);
+  }
+
+  void add_session_options(CLI::App& app) {
+    SessionOptions& session = arguments_.session;
+    app.add_option("MODEL", arguments_.model, "An ONNX file")->required()->type_name("");
+    add_list(app, "--input", arguments_.inputs, "NAME=FILE", "An input, as .npy or ONNX .pb");
+    add_list(app, "--output", session.outputs, "NAME", "Compute this value instead of the outputs");
+    app.add_option("--device", session.device, "One of `ridgeline devices`")->capture_default_str();
+    app.add_option("--threads", session.threads, "Threads for a run; default: every core")
+        ->check(CLI::Range(1, kMaxThreads));
+    app.add_option_function<std::string>(
+           "--determinism",
+           [&session](const std::string& name) {
+             session.determinism = determinism_from_string(name);
+           },
+           "Demand this of every step")
+        ->check(CLI::IsMember({"none", "repeatable", "invariant"}));
+    app.add_option("--memory-limit", session.memory_limit, "Of weights and runs, such as 500MB")
+        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+        ->type_name("BYTES");
+    app.add_flag_callback(
+        "--no-optimize", [&session] { session.optimize = false; },
+        "Run each node alone on its reference kernel");
+  }
+
+  void add_workload_options(CLI::App& app) {
+    add_session_options(app);
+    add_list(app, "--dim", arguments_.dims, "NAME=N", "The size of a named dimension");
+    add_list(app, "--shape", arguments_.shapes, "NAME=AxB", "The shape of an input");
+  }
+
+  void add_run() {
+    CLI::App& app = add_command("run", run_command, "Run a model and write its outputs as .npy",
+                                "model.onnx --input x=x.npy --output-dir out");
+    add_session_options(app);
+    app.add_option("--output-dir", arguments_.output_dir, "Where to write")
+        ->required()
+        ->type_name("DIR");
+  }
+
+  void add_bench() {
+    CLI::App& app = add_command("bench", bench_command, "Measure latency, throughput and memory",
+                                "model.onnx --dim batch=8 --dim sequence=128 --concurrency 4");
+    add_workload_options(app);
+    BenchOptions& bench = arguments_.bench;
+    app.add_option("--concurrency", bench.concurrency, "Callers on the one session")
+        ->check(CLI::Range(1, kMaxThreads));
+    CLI::Option* seconds = app.add_option("--seconds", bench.seconds, "How long to keep calling")
+                               ->check(CLI::PositiveNumber)
+                               ->capture_default_str();
+    app.add_option("--runs", bench.runs, "Calls for each caller")
+        ->check(at_least(1))
+        ->excludes(seconds);
+  }
+
+  void add_check() {
+    CLI::App& app = add_command("check", check_command,
+                                "Compare the optimised plan with the reference or with files",
+                                "model.onnx --input x=x.npy --expect y=y.npy");
+    add_workload_options(app);
+    CheckOptions& check = arguments_.check;
+    add_list(app, "--expect", arguments_.expected, "NAME=FILE", "What an output should be");
+    app.add_option("--tolerance", check.tolerance, "Relative L2 error; default: 1e-4 for float32")
+        ->check(CLI::NonNegativeNumber);
+    app.add_option("--rewrites", check.rewrites, "Stop after this many rewrites")
+        ->check(at_least(0));
+    app.add_flag("--bisect", check.bisect, "Search for the first rewrite that makes a difference");
+  }
+
+  void add_explain() {
+    CLI::App& app = add_command("explain", explain_command, "Show the plan, step by step",
+                                "model.onnx --dim batch=1 --measure");
+    add_workload_options(app);
+    app.add_flag("--measure", arguments_.measure, "Run it and time each step");
+    app.add_flag("--all-steps", arguments_.all_steps, "Give repeated steps a row each");
+  }
+
+  CLI::App app_{"Ridgeline compiles and runs ONNX models.", "ridgeline"};
+  Arguments arguments_;
+  Command command_ = nullptr;
+};
+
+int report_error(const std::exception& error, int status) {
+  std::cerr << "ridgeline: " << printable(error.what(), /*keep_newlines=*/true) << '\n';
+  return status;
+}
+
+}  // namespace
+}  // namespace ridgeline::cli
+
+int main(int argc, char** argv) {
+  namespace cli = ridgeline::cli;
+  // Past a limit on file size, a write then fails and is cleaned up, instead of ending the process.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return cli::Parser().execute(argc, argv);
+  } catch (const cli::UsageError& error) {
+    return cli::report_error(error, cli::kWrongUsage);
+  } catch (const std::exception& error) {
+    return cli::report_error(error, cli::kFailure);
+  }
+}
