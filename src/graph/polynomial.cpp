@@ -29,8 +29,9 @@ int64_t saturating_mul(int64_t a, int64_t b) {
 // Adds two bounds on the same side, where `unbounded` absorbs everything.
 int64_t add_bounds(int64_t a, int64_t b, int64_t unbounded) {
   int64_t result = 0;
-  return a == unbounded || b == unbounded || __builtin_add_overflow(a, b, &result) ? unbounded
-                                                                                   : result;
+  if (a == unbounded || b == unbounded) return unbounded;
+  if (__builtin_add_overflow(a, b, &result)) return a < 0 ? kLowest : kHighest;
+  return result;
 }
 
 Range range_of(const Term& term) {
