@@ -21,7 +21,9 @@ std::array<T, kPanel> row_times_panel(const T* row, const T* panel, int64_t dept
 #pragma GCC unroll 16
     for (int64_t j = 0; j < kPanel; ++j) sums[j] += row[k] * panel[k * kPanel + j];
   }
-  return sums;
+  // Summed in the caller's own array, they could alias the operands and would not stay in
+  // registers.
+  return std::array<T, kPanel>(sums);
 }
 
 template <class T>
