@@ -2,9 +2,10 @@
 // into the Attention node, whether that came from here or from the file.
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <limits>
+#include <ranges>
 
+#include "base/elements.h"
 #include "ops/composite.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
@@ -33,6 +34,7 @@ struct Scores {
   const Node* product = nullptr;
   double scale = 1;
   Value* mask = nullptr;
+  bool causal = false;
 };
 
 std::optional<Scores> scaled_product(const Value* value) {
@@ -54,7 +56,6 @@ bool repeats(const Shape& from, const Shape& to) {
   return !std::ranges::equal(from, to, [](const Dim& a, const Dim& b) { return a != 1 || b == 1; });
 }
 
-// Only an added mask matches. Where(keep, scores, -inf) also hides a score that is NaN.
 std::optional<Scores> masked_product(const Value* value) {
   const Node* add = made_only_for_user(value, ops::kAdd);
   if (add == nullptr) return scaled_product(value);
@@ -65,6 +66,48 @@ std::optional<Scores> masked_product(const Value* value) {
     return scores;
   }
   return std::nullopt;
+}
+
+// Whether `condition` is `visible` exactly where a query may see a key, in scores of this shape.
+bool is_causal(const Value* condition, bool visible, const Shape& shape) {
+  const int rank = static_cast<int>(shape.size());
+  const Dim& queries = shape[rank - 2];
+  const Dim& keys = shape[rank - 1];
+  if (condition->constant && condition->constant->is_cheap()) {
+    if (!queries.is_constant() || !keys.is_constant() || condition->rank() < 2 ||
+        condition->shape().back() != keys || condition->shape().end()[-2] != queries) {
+      return false;
+    }
+    const Sizes table = to_integers(condition->constant->evaluate());
+    const int64_t rows = queries.constant();
+    const int64_t columns = keys.constant();
+    return std::ranges::all_of(std::views::iota(int64_t{0}, std::ssize(table)), [&](int64_t i) {
+      return (i % columns <= i / columns % rows + columns - rows) == ((table[i] != 0) == visible);
+    });
+  }
+  LinearForm causal{keys - queries, Shape(rank, 0)};
+  causal.steps[rank - 2] = 1;
+  causal.steps[rank - 1] = -1;
+  const std::optional<LinearForm> margin = margin_of(condition, shape);
+  return margin && same_form(visible ? *margin : negated_margin(*margin), causal, shape);
+}
+
+// Where(keep, scores, -inf) hides even a score that is NaN. The causal flag does the same, and an
+// added mask does not, so neither kind of mask can be turned into the other.
+std::optional<Scores> softmax_argument(const Value* value) {
+  const Node* where = made_only_for_user(value, ops::kWhere);
+  if (where == nullptr) return masked_product(value);
+  constexpr double kHidden = -std::numeric_limits<double>::infinity();
+  const bool visible = uniform_of(where->inputs[2]) == kHidden;
+  if (!visible && uniform_of(where->inputs[1]) != kHidden) return std::nullopt;
+  const Value* kept = where->inputs[visible ? 1 : 2];
+  std::optional<Scores> scores = masked_product(kept);
+  if (!scores || repeats(kept->shape(), value->shape()) ||
+      !is_causal(where->inputs[0], visible, value->shape())) {
+    return std::nullopt;
+  }
+  scores->causal = true;
+  return scores;
 }
 
 // x, if `value` is Where(IsNaN(x), 0, x).
@@ -109,8 +152,9 @@ Value* build_attention(Builder& builder, const Node& root, const Scores& scores,
   if (scores.mask != nullptr) {
     inputs.push_back(with_heads(builder, before_broadcast(scores.mask), rank));
   }
-  const Attributes attributes{
-      {"scale", scores.scale}, {"causal", int64_t{0}}, {"nan_to_zero", int64_t{nan_to_zero}}};
+  const Attributes attributes{{"scale", scores.scale},
+                              {"causal", int64_t{scores.causal}},
+                              {"nan_to_zero", int64_t{nan_to_zero}}};
   return ops::reshape(builder, builder.add(ops::kAttention, std::move(inputs), attributes), shape);
 }
 
@@ -125,7 +169,7 @@ Value* fuse_attention(Builder& builder, const Node& node) {
   }
   const Value* weights = softmax->output();
   if (softmax->attributes.integer("axis") != weights->rank() - 1) return nullptr;
-  const std::optional<Scores> scores = masked_product(softmax->inputs[0]);
+  const std::optional<Scores> scores = softmax_argument(softmax->inputs[0]);
   if (!scores) return nullptr;
   // Constant matrices are a classifier's layers, which run faster on packed weights.
   const auto unfit = [](const Value* x) {
@@ -204,64 +248,22 @@ Value* mask_of(const Node& node) {
 }
 
 // The node with another mask, or none.
-Value* with_mask(Builder& builder, const Node& node, Value* mask, Attributes attributes) {
+Value* with_mask(Builder& builder, const Node& node, Value* mask) {
   std::vector<Value*> inputs(node.inputs.begin(), node.inputs.begin() + kMask);
   if (mask != nullptr) inputs.push_back(with_heads(builder, mask, 4));
-  return rebuilt(builder, node, std::move(inputs), std::move(attributes));
+  return rebuilt(builder, node, std::move(inputs), node.attributes);
 }
 
 Value* drop_zero_mask(Builder& builder, const Node& node) {
   Value* mask = mask_of(node);
   if (mask == nullptr || uniform_of(mask) != 0) return nullptr;
-  return with_mask(builder, node, nullptr, node.attributes);
+  return with_mask(builder, node, nullptr);
 }
 
 Value* drop_mask_broadcast(Builder& builder, const Node& node) {
   Value* mask = mask_of(node);
   if (mask == nullptr || before_broadcast(mask) == mask) return nullptr;
-  return with_mask(builder, node, before_broadcast(mask), node.attributes);
-}
-
-// Whether `condition` is `expected` exactly where a query may see a key.
-bool is_causal(const Value* condition, bool expected, const Node& attention) {
-  const Shape& queries = attention.inputs[kQueries]->shape();
-  const Shape shape{queries[0], queries[1], queries[2], attention.inputs[kKeys]->shape()[2]};
-  const std::optional<LinearForm> margin = margin_of(condition, shape);
-  const LinearForm causal{shape[3] - shape[2], {0, 0, 1, -1}};
-  return margin && same_form(expected ? *margin : negated_margin(*margin), causal, shape);
-}
-
-// Only -inf gives a key no weight at all. Under a finite penalty, a row whose visible keys are all
-// padding attends to later ones.
-Value* absorb_causal_mask(Builder& builder, const Node& node) {
-  const Value* mask = mask_of(node);
-  // A Reshape that only adds leading axes moves nothing.
-  if (const Node* reshape = mask != nullptr ? made_by(mask, ops::kReshape) : nullptr) {
-    const Shape& from = reshape->inputs[0]->shape();
-    if (from.size() > 4 || !std::equal(from.rbegin(), from.rend(), mask->shape().rbegin())) {
-      return nullptr;
-    }
-    mask = reshape->inputs[0];
-  }
-  const Node* where = mask != nullptr ? made_by(mask, ops::kWhere) : nullptr;
-  if (where == nullptr) return nullptr;
-  const bool keeps_if = uniform_of(where->inputs[1]) == 0;
-  if (uniform_of(where->inputs[keeps_if ? 1 : 2]) != 0 ||
-      uniform_of(where->inputs[keeps_if ? 2 : 1]) != -std::numeric_limits<double>::infinity()) {
-    return nullptr;
-  }
-  Attributes attributes = node.attributes;
-  attributes.set("causal", int64_t{1});
-  const Value* condition = where->inputs[0];
-  if (is_causal(condition, keeps_if, node)) return with_mask(builder, node, nullptr, attributes);
-
-  const Node* both = made_by(condition, keeps_if ? ops::kAnd : ops::kOr);
-  for (int port = 0; both != nullptr && port < 2; ++port) {
-    if (!is_causal(both->inputs[port], keeps_if, node)) continue;
-    const std::vector<Value*> rest{both->inputs[1 - port], where->inputs[1], where->inputs[2]};
-    return with_mask(builder, node, builder.add(ops::kWhere, rest), attributes);
-  }
-  return nullptr;
+  return with_mask(builder, node, before_broadcast(mask));
 }
 
 constexpr std::array kRules{
@@ -270,7 +272,6 @@ constexpr std::array kRules{
     Rule{"share_key_heads", share_key_heads},
     Rule{"drop_zero_mask", drop_zero_mask},
     Rule{"drop_mask_broadcast", drop_mask_broadcast},
-    Rule{"absorb_causal_mask", absorb_causal_mask},
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
 // Removes the index arithmetic in which exporters wrap a padding mask: comparisons of ranges that
 // always come out the same, and gathers that pick every element in order.
+#include <algorithm>
 #include <array>
+#include <utility>
 
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
@@ -36,38 +38,37 @@ Value* drop_idle_gather(Builder& builder, const Node& node) {
   return ops::reshape(builder, node.inputs[0], node.output()->shape());
 }
 
-// The row-major position that GatherND's index tuples mean, if each is provably in range.
-std::optional<LinearForm> position_of(const Node& tuples, const Shape& sizes) {
-  const Shape& shape = tuples.inputs[0]->shape();
-  const Shape no_steps(shape.size(), 0);
-  const Shape strides = ops::dense_strides(sizes).steps;
-  LinearForm position{0, no_steps};
-  for (size_t i = 0; i < sizes.size(); ++i) {
-    if (tuples.inputs[i]->shape() != shape) return std::nullopt;
-    const std::optional<LinearForm> index = linear_form(tuples.inputs[i], shape);
-    if (!index || !is_never_negative(*index, shape) ||
-        !is_never_negative(add_scaled({sizes[i] - 1, no_steps}, *index, -1), shape)) {
-      return std::nullopt;
-    }
-    position = add_scaled(position, *index, strides[i]);
+// The form of entry `i` of each of GatherND's index tuples.
+std::optional<LinearForm> entry_of(const Value& tuples, const Shape& shape, int64_t i) {
+  if (const Node* concat = made_by(&tuples, ops::kConcat)) {
+    const bool by_entry = concat->attributes.integer("axis") == tuples.rank() - 1 &&
+                          tuples.shape().back() == std::ssize(concat->inputs) &&
+                          std::ranges::all_of(concat->inputs, [](const Value* part) {
+                            return part->shape().back() == 1;
+                          });
+    return by_entry ? linear_form(concat->inputs[i], shape) : std::nullopt;
   }
-  return position;
+  return tuples.is_constant() ? column_form(*tuples.constant, i) : std::nullopt;
 }
 
 Value* drop_idle_gather_nd(Builder& builder, const Node& node) {
   if (!node.is(ops::kGatherND) || node.attributes.integer("batch_dims") != 0) return nullptr;
   Value* data = node.inputs[0];
-  const Value* indices = node.inputs[1];
-  const Node* tuples = made_by(indices, ops::kConcat);
-  if (tuples == nullptr || tuples->attributes.integer("axis") != indices->rank() - 1 ||
-      indices->shape().back() != std::ssize(tuples->inputs)) {
-    return nullptr;
+  Shape shape = node.inputs[1]->shape();
+  const int64_t entries = std::exchange(shape.back(), 1).constant();
+  const Shape sizes(data->shape().begin(), data->shape().begin() + entries);
+  const Shape strides = ops::dense_strides(sizes).steps;
+  const Shape no_steps(shape.size(), 0);
+  LinearForm position{0, no_steps};
+  for (int64_t i = 0; i < entries; ++i) {
+    const std::optional<LinearForm> index = entry_of(*node.inputs[1], shape, i);
+    if (!index || !is_never_negative(*index, shape) ||
+        !is_never_negative(add_scaled({sizes[i] - 1, no_steps}, *index, -1), shape)) {
+      return nullptr;
+    }
+    position = add_scaled(position, *index, strides[i]);
   }
-  const Shape sizes(data->shape().begin(), data->shape().begin() + std::ssize(tuples->inputs));
-  const std::optional<LinearForm> position = position_of(*tuples, sizes);
-  if (!position || !counts_up_to(product(sizes), *position, tuples->inputs[0]->shape())) {
-    return nullptr;
-  }
+  if (!counts_up_to(product(sizes), position, shape)) return nullptr;
   return ops::reshape(builder, data, node.output()->shape());
 }
 

@@ -1,6 +1,7 @@
 #include "rewrite/linear_form.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/elements.h"
 #include "ops/elementwise.h"
@@ -27,11 +28,8 @@ bool is_flat(const LinearForm& form) {
   return std::ranges::all_of(form.steps, [](const Dim& step) { return step == 0; });
 }
 
-std::optional<LinearForm> form_of_table(const Constant& constant) {
-  if (!constant.is_cheap() || constant.size() == 0) return std::nullopt;
-  const Sizes values = to_integers(constant.evaluate());
-  if (!std::ranges::all_of(values, is_modest)) return std::nullopt;
-  const Sizes& shape = constant.shape();
+std::optional<LinearForm> form_of_table(const Sizes& values, const Sizes& shape) {
+  if (values.empty() || !std::ranges::all_of(values, is_modest)) return std::nullopt;
   const Sizes strides = row_major_strides(shape);
   Sizes steps(shape.size());
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -45,6 +43,17 @@ std::optional<LinearForm> form_of_table(const Constant& constant) {
     if (values[i] != expected) return std::nullopt;
   }
   return LinearForm{values[0], to_shape(steps)};
+}
+
+std::optional<LinearForm> broadcast_form(std::optional<LinearForm> form, const Shape& from,
+                                         const Shape& to) {
+  if (!form) return std::nullopt;
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    if (from[axis] == 1) form->steps[axis] = 0;
+  }
+  if (!is_modest(form->offset) || !std::ranges::all_of(form->steps, is_modest)) return std::nullopt;
+  form->steps.insert(form->steps.begin(), to.size() - from.size(), 0);
+  return form;
 }
 
 // NOLINTBEGIN(misc-no-recursion): kMaxDepth bounds it.
@@ -65,7 +74,9 @@ std::optional<LinearForm> own_form(const Value& value, int depth) {
   if (value.elements && value.elements->size() == 1) {
     return flat(value.elements->front(), value.shape().size());
   }
-  if (value.is_constant()) return form_of_table(*value.constant);
+  if (value.is_constant() && value.constant->is_cheap()) {
+    return form_of_table(to_integers(value.constant->evaluate()), value.constant->shape());
+  }
   const Node* node = value.producer;
   if (node == nullptr || depth == 0) return std::nullopt;
   if (node->is(ops::kIota)) {
@@ -83,19 +94,17 @@ std::optional<LinearForm> own_form(const Value& value, int depth) {
 
 std::optional<LinearForm> form_within(const Value* value, const Shape& shape, int depth) {
   if (value->dtype() != DType::kInt64) return std::nullopt;
-  std::optional<LinearForm> form = own_form(*value, depth);
-  if (!form) return std::nullopt;
-  for (int axis = 0; axis < value->rank(); ++axis) {
-    if (value->shape()[axis] == 1) form->steps[axis] = 0;
-  }
-  if (!is_modest(form->offset) || !std::ranges::all_of(form->steps, is_modest)) return std::nullopt;
-  form->steps.insert(form->steps.begin(), shape.size() - form->steps.size(), 0);
-  return form;
+  return broadcast_form(own_form(*value, depth), value->shape(), shape);
 }
 
 std::optional<LinearForm> margin_within(const Value* condition, const Shape& shape, int depth) {
   const Node* node = condition->producer;
   if (node == nullptr || depth == 0) return std::nullopt;
+  if (node->op->view != nullptr) {
+    const auto input = margin_within(node->inputs[0], node->inputs[0]->shape(), depth - 1);
+    if (!input) return std::nullopt;
+    return broadcast_form(node->op->view(*node, *input), condition->shape(), shape);
+  }
   if (node->is(ops::kNot)) {
     const std::optional<LinearForm> margin = margin_within(node->inputs[0], shape, depth - 1);
     return margin ? std::optional(negated_margin(*margin)) : std::nullopt;
@@ -112,6 +121,16 @@ std::optional<LinearForm> margin_within(const Value* condition, const Shape& sha
 
 std::optional<LinearForm> linear_form(const Value* value, const Shape& shape) {
   return form_within(value, shape, kMaxDepth);
+}
+
+std::optional<LinearForm> column_form(const Constant& constant, int64_t column) {
+  if (!constant.is_cheap()) return std::nullopt;
+  const Sizes all = to_integers(constant.evaluate());
+  Sizes shape = constant.shape();
+  const int64_t width = std::exchange(shape.back(), 1);
+  Sizes values;
+  for (int64_t i = column; i < std::ssize(all); i += width) values.push_back(all[i]);
+  return form_of_table(values, shape);
 }
 
 std::optional<LinearForm> margin_of(const Value* condition, const Shape& shape) {

@@ -14,6 +14,9 @@ using LinearForm = Strides;
 // The form of an int64 value as broadcast to `shape`.
 std::optional<LinearForm> linear_form(const Value* value, const Shape& shape);
 
+// The form of one column of a cheap constant, as if its last axis had only that.
+std::optional<LinearForm> column_form(const Constant& constant, int64_t column);
+
 // For a bool value as broadcast to `shape`, a form that is negative exactly where it is false.
 std::optional<LinearForm> margin_of(const Value* condition, const Shape& shape);
 
