@@ -45,6 +45,13 @@ struct LoopNest {
   int64_t row_count() const;
   int64_t row_length() const { return shape.back(); }
   int64_t row_offset(size_t operand, int64_t row) const;
+
+  // Of the element that is visited `index`-th.
+  int64_t offset(size_t operand, int64_t index) const {
+    if (shape.size() == 1) return index * strides[operand][0];
+    return row_offset(operand, index / row_length()) +
+           index % row_length() * strides[operand].back();
+  }
 };
 
 // Copies `count` elements of `width` bytes. The strides are in elements.

@@ -1,0 +1,194 @@
+// Attention without a score matrix. A task takes a strip of one head's queries: it scores them
+// against the keys, exponentiates each row in place, and multiplies the strip by the values. The
+// strip holds whole rows, so no running maximum has to be corrected, and a query's bits depend on
+// neither the strip that it is in nor the masked keys that follow its own.
+#include <array>
+#include <cmath>
+
+#include "providers/cpu/kernels.h"
+#include "providers/cpu/reduction_order.h"
+#include "providers/cpu/routines.h"
+#include "providers/cpu/simd/gemm.h"
+#include "providers/cpu/simd/softmax.h"
+#include "providers/cpu/tasks.h"
+
+namespace ridgeline::cpu {
+namespace {
+
+constexpr int64_t kMaxStripRows = 24;
+
+struct Scratch : ScratchPlan {
+  Scratch(const Chain& /*chain*/, const Operands& operands, const Device& device, int threads) {
+    const int64_t width = routines_for<GemmRoutines>(device.instructions).panel_width;
+    const int64_t count = operands.inputs[1].shape[2];
+    // An odd number of lines, so that a strip's rows fall into different cache sets.
+    score_stride = (ceil_div(count, kReductionLanes) | 1) * kReductionLanes;
+    keys = add<float>(round_up(count, width) * operands.inputs[1].shape[3], threads);
+    values = add<float>(count * round_up(operands.inputs[2].shape[3], width), threads);
+    scores = add<float>(kMaxStripRows * score_stride, threads);
+    mask = add<float>(count, threads);
+    packed_head = add<int64_t>(1, threads);
+  }
+
+  int64_t score_stride;
+  Part keys;
+  Part values;
+  Part scores;
+  Part mask;
+  Part packed_head;  // Whose keys and values a member holds.
+};
+
+struct Strip {
+  int64_t batch;
+  int64_t head;
+  int64_t query;
+  int64_t rows;
+  int member;
+};
+
+float* row_of(const View& view, int64_t batch, int64_t head, int64_t row) {
+  const auto along = [&](int axis, int64_t index) {
+    return view.shape[axis] == 1 ? 0 : index * view.strides[axis];
+  };
+  return view.as<float>() + along(0, batch) + along(1, head) + along(2, row);
+}
+
+class Attention : public Executor {
+ public:
+  explicit Attention(const LoadContext& context)
+      : chain_(context.chain),
+        device_(context.device),
+        gemm_(routines_for<GemmRoutines>(device_.instructions)),
+        softmax_(routines_for<SoftmaxRoutines>(device_.instructions)),
+        scale_(static_cast<float>(attributes().real("scale"))),
+        causal_(attributes().integer("causal") != 0),
+        nan_to_zero_(attributes().integer("nan_to_zero") != 0) {}
+
+  void run(const Call& call) const override {
+    const int threads = call.team.threads();
+    const Scratch scratch(chain_, call, device_, threads);
+    for (int member = 0; member < threads; ++member) {
+      *scratch.packed_head.in<int64_t>(call.scratch, member) = -1;
+    }
+    const Sizes& shape = call.outputs[0].shape;
+    const int64_t strips = ceil_div(shape[2], kMaxStripRows);
+    call.team.for_each(shape[0] * shape[1] * strips, [&](int64_t task, int member) {
+      const int64_t query = task % strips * kMaxStripRows;
+      attend(call, scratch,
+             {task / strips / shape[1], task / strips % shape[1], query,
+              std::min(kMaxStripRows, shape[2] - query), member});
+    });
+  }
+
+ private:
+  const Attributes& attributes() const { return chain_.nodes[0]->attributes; }
+
+  void pack_head(const Call& call, const Scratch& scratch, const Strip& strip) const {
+    const View& keys = call.inputs[1];
+    const View& values = call.inputs[2];
+    const int64_t head = strip.head / (call.inputs[0].shape[1] / keys.shape[1]);
+    int64_t& packed = *scratch.packed_head.in<int64_t>(call.scratch, strip.member);
+    if (packed == strip.batch * keys.shape[1] + head) return;
+    packed = strip.batch * keys.shape[1] + head;
+
+    const auto pack = [&](const View& view, int depth_axis, int column_axis, float* to) {
+      const int64_t depth = view.shape[depth_axis];
+      const int64_t columns = view.shape[column_axis];
+      for (int64_t column = 0; column < columns; column += gemm_.panel_width) {
+        gemm_.pack_panel(row_of(view, strip.batch, head, 0) + column * view.strides[column_axis],
+                         view.strides[depth_axis], view.strides[column_axis], depth,
+                         std::min(gemm_.panel_width, columns - column), to + column * depth);
+      }
+    };
+    pack(keys, 3, 2, scratch.keys.in<float>(call.scratch, strip.member));
+    pack(values, 2, 3, scratch.values.in<float>(call.scratch, strip.member));
+  }
+
+  // The query's mask as a contiguous row, or null.
+  static const float* mask_of(const Call& call, const Scratch& scratch, const Strip& strip,
+                              int64_t query) {
+    if (call.inputs.size() < 4) return nullptr;
+    const View& mask = call.inputs[3];
+    const float* row = row_of(mask, strip.batch, strip.head, query);
+    const int64_t step = mask.shape[3] == 1 ? 0 : mask.strides[3];
+    if (step == 1) return row;
+    auto* copy = scratch.mask.in<float>(call.scratch, strip.member);
+    copy_elements(row, step, copy, 1, call.inputs[1].shape[2], sizeof(float));
+    return copy;
+  }
+
+  void attend(const Call& call, const Scratch& scratch, const Strip& strip) const {
+    const View& queries = call.inputs[0];
+    const View& out = call.outputs[0];
+    const int64_t keys = call.inputs[1].shape[2];
+    const int64_t width = gemm_.panel_width;
+    const auto visible_to = [&](int64_t query) {
+      return causal_ ? std::max<int64_t>(query + 1 + keys - queries.shape[2], 0) : keys;
+    };
+    const int64_t visible = visible_to(strip.query + strip.rows - 1);
+    pack_head(call, scratch, strip);
+
+    auto* scores = scratch.scores.in<float>(call.scratch, strip.member);
+    std::array<const float*, kMaxStripRows> rows;
+    for (int64_t r = 0; r < strip.rows; ++r) {
+      rows[r] = row_of(queries, strip.batch, strip.head, strip.query + r);
+    }
+    Segment depth{0, queries.shape[3]};
+    GemmBlock block{.rows = std::span(rows).first(strip.rows),
+                    .segments = {&depth, 1},
+                    .panels = scratch.keys.in<float>(call.scratch, strip.member),
+                    .panel_stride = depth.length * width,
+                    .columns = round_up(visible, std::min(width, kReductionLanes)),
+                    .out = scores,
+                    .out_stride = scratch.score_stride};
+    gemm_.multiply(block);
+
+    std::array<float, kMaxStripRows> sums;
+    for (int64_t r = 0; r < strip.rows; ++r) {
+      float* row = scores + r * scratch.score_stride;
+      int64_t length = visible_to(strip.query + r);
+      sums[r] = softmax_.exponentiate(row, mask_of(call, scratch, strip, strip.query + r), scale_,
+                                      length);
+      if (keys == 0 || (nan_to_zero_ && !(sums[r] > 0))) {
+        length = 0;
+        sums[r] = 1;
+      }
+      std::fill(row + length, row + visible, 0.0F);
+      rows[r] = row;
+    }
+
+    depth.length = visible;
+    block.panels = scratch.values.in<float>(call.scratch, strip.member);
+    block.panel_stride = keys * width;
+    block.columns = out.shape[3];
+    block.out = row_of(out, strip.batch, strip.head, strip.query);
+    block.out_stride = out.strides[2];
+    gemm_.multiply(block);
+    for (int64_t r = 0; r < strip.rows; ++r) {
+      softmax_.divide(block.out + r * block.out_stride, sums[r], block.columns);
+    }
+  }
+
+  const Chain& chain_;
+  const Device& device_;
+  const GemmRoutines& gemm_;
+  const SoftmaxRoutines& softmax_;
+  float scale_;
+  bool causal_;
+  bool nan_to_zero_;
+};
+
+}  // namespace
+
+KernelSpecs attention_kernels() {
+  return {{.name = "attention",
+           .source = "attention.cpp",
+           .implements = {"Attention"},
+           .inputs = {Layout::kRows, Layout::kStrided},
+           .outputs = {Layout::kRows},
+           .accepts = accepts_float32,
+           .load = load<Attention>,
+           .scratch_bytes = bytes_of<Scratch>}};
+}
+
+}  // namespace ridgeline::cpu

@@ -1,0 +1,76 @@
+// An elementwise group as one pass over memory, in the order in which its final value lies.
+#include "providers/cpu/block_program.h"
+#include "providers/cpu/kernels.h"
+#include "providers/cpu/tasks.h"
+
+namespace ridgeline::cpu {
+namespace {
+
+// Tasks start on multiples of this, so that no two write to one cache line.
+constexpr int64_t kGranule = 64;
+
+const Program& program_of(const Chain& chain) { return chain.nodes[0]->attributes.program(); }
+
+struct Scratch : ScratchPlan {
+  Scratch(int64_t program_bytes, int threads) : program(add(program_bytes, threads)) {}
+
+  Part program;
+};
+
+class Elementwise : public Executor {
+ public:
+  explicit Elementwise(const LoadContext& context)
+      : program_(program_of(context.chain), context.device.instructions),
+        program_bytes_(BlockProgram::scratch_bytes(program_of(context.chain))) {}
+
+  void run(const Call& call) const override {
+    const View& result = call.outputs[0];
+    const size_t count = call.outputs.size() + call.inputs.size();
+    const auto view = [&](size_t port) -> const View& {
+      return port < call.outputs.size() ? call.outputs[port]
+                                        : call.inputs[port - call.outputs.size()];
+    };
+    std::vector<Sizes> strides(count);
+    for (size_t port = 0; port < count; ++port) {
+      strides[port] = view(port).broadcast_strides(result.rank());
+    }
+    const LoopNest nest = LoopNest::in_memory_order(result.shape, strides);
+    const Scratch scratch(program_bytes_, call.team.threads());
+    const int64_t size = result.size();
+
+    for_ranges(
+        call.team, ceil_div(size, kGranule), kGranule, [&](int64_t begin, int64_t end, int member) {
+          for_patches(nest, begin * kGranule, std::min(end * kGranule, size),
+                      [&](const Patch& patch) {
+                        Ports ports;
+                        for (size_t port = 0; port < count; ++port) {
+                          ports[port] = port_at(view(port), nest, port, patch.row, patch.column);
+                        }
+                        program_.run(ports, patch.rows, patch.columns,
+                                     scratch.program.in(call.scratch, member));
+                      });
+        });
+  }
+
+ private:
+  BlockProgram program_;
+  int64_t program_bytes_;
+};
+
+}  // namespace
+
+KernelSpecs elementwise_kernels() {
+  return {{.name = "elementwise",
+           .source = "elementwise.cpp",
+           .implements = {"Elementwise"},
+           .inputs = {Layout::kStrided},
+           .outputs = {Layout::kStrided},
+           .accepts = [](const Chain& chain) { return BlockProgram::accepts(program_of(chain)); },
+           .load = load<Elementwise>,
+           .scratch_bytes =
+               [](const Chain& chain, const Operands&, const Device&, int threads) {
+                 return Scratch(BlockProgram::scratch_bytes(program_of(chain)), threads).bytes();
+               }}};
+}
+
+}  // namespace ridgeline::cpu

@@ -1,0 +1,174 @@
+#include "providers/cpu/epilogue.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "base/dtype.h"
+
+namespace ridgeline::cpu {
+namespace {
+
+constexpr size_t kProductInputs = 2;
+
+bool has_program(const Chain& chain) { return chain.nodes.size() > 1; }
+const Program& program_of(const Chain& chain) { return chain.nodes[1]->attributes.program(); }
+
+std::optional<float> literal_in(const Program& program, int reg) {
+  const Program::Instruction* writer = program.writer(reg);
+  if (writer == nullptr || writer->op != nullptr) return std::nullopt;
+  const auto value = std::bit_cast<float>(static_cast<uint32_t>(writer->literal));
+  return std::isnan(value) ? std::nullopt : std::optional(value);
+}
+
+// The register written by the one instruction that reads `reg`, if nothing else needs `reg`.
+std::optional<int> sole_reader(const Program& program, int reg) {
+  std::optional<int> reader;
+  auto reads = std::ranges::count(program.outputs, reg);
+  for (int result = program.input_count(); result < program.register_count(); ++result) {
+    const auto here = std::ranges::count(program.writer(result)->operands, reg);
+    if (here > 0) reader = result;
+    reads += here;
+  }
+  return reads == 1 ? reader : std::nullopt;
+}
+
+}  // namespace
+
+bool Epilogue::accepts(const Chain& chain) {
+  const Value& product = *chain.nodes[0]->output();
+  if (product.dtype() != DType::kFloat32) return false;
+  if (!has_program(chain)) return true;
+  // The product accumulates where the final value goes, so that must be written last.
+  const Program& program = program_of(chain);
+  return BlockProgram::accepts(program) && chain.outputs[0]->type == product.type &&
+         program.outputs[0] == program.register_count() - 1 &&
+         std::ranges::count(chain.nodes[1]->inputs, &product) == 1;
+}
+
+int64_t Epilogue::scratch_bytes(const Chain& chain) {
+  return has_program(chain) ? BlockProgram::scratch_bytes(program_of(chain)) : 0;
+}
+
+void Epilogue::declare(KernelSpec spec, KernelSpecs& specs) {
+  specs.push_back(spec);
+  spec.name += "_epilogue";
+  spec.implements.emplace_back("Elementwise");
+  spec.inputs.push_back(Layout::kStrided);
+  specs.push_back(std::move(spec));
+}
+
+Epilogue::Epilogue(const LoadContext& context) {
+  const Chain& chain = context.chain;
+  if (!has_program(chain)) return;
+  const std::vector<Value*>& inputs = chain.nodes[1]->inputs;
+  product_input_ =
+      static_cast<int>(std::ranges::find(inputs, chain.nodes[0]->output()) - inputs.begin());
+  whole_.emplace(program_of(chain), context.device.instructions);
+  split(program_of(chain), context.device.instructions);
+}
+
+void Epilogue::split(const Program& program, std::string_view instructions) {
+  enum Stage : uint8_t { kAdding, kBoundedBelow, kBoundedAbove };
+  Stage stage = kAdding;
+  Program rest = program;
+  int current = product_input_;
+  while (const std::optional<int> next = sole_reader(program, current)) {
+    const Program::Instruction& step = *program.writer(*next);
+    const bool stored_apart =
+        *next != program.outputs[0] && std::ranges::count(program.outputs, *next) > 0;
+    if (step.operands.size() != 2 || stored_apart) break;
+    const int other = step.operands[step.operands[0] == current ? 1 : 0];
+    const std::optional<float> bound =
+        step.operands[0] == current ? literal_in(program, other) : std::nullopt;
+    if (step.op->name == "Add" && other < program.input_count() && stage == kAdding &&
+        addend_inputs_.size() < finish_.addends.size()) {
+      addend_inputs_.push_back(other);
+    } else if (step.op->name == "Max" && bound && stage < kBoundedBelow) {
+      finish_.low = *bound;
+      stage = kBoundedBelow;
+    } else if (step.op->name == "Min" && bound && stage < kBoundedAbove) {
+      finish_.high = *bound;
+      stage = kBoundedAbove;
+    } else {
+      break;
+    }
+    // A literal that nothing reads holds the instruction's place, so no register moves.
+    rest.instructions[*next - program.input_count()] = {.dtype = step.dtype};
+    current = *next;
+  }
+  finish_.clamps = stage != kAdding;
+  if (current == program.outputs[0]) return;
+  for (Program::Instruction& step : rest.instructions) {
+    std::ranges::replace(step.operands, current, product_input_);
+  }
+  rest_.emplace(rest, instructions);
+}
+
+Result::Result(const Epilogue& epilogue, const Call& call, int column_axis, int64_t groups,
+               const Sizes& extra)
+    : epilogue_(epilogue),
+      output_count_(call.outputs.size()),
+      columns_(call.outputs[0].shape[column_axis] / groups) {
+  const View& result = call.outputs[0];
+  for (const View& output : call.outputs) ports_.push_back({&output});
+  for (const View& input : call.inputs.subspan(kProductInputs)) ports_.push_back({&input});
+  if (epilogue.whole_) {
+    ports_.insert(ports_.begin() + std::ssize(call.outputs) + epilogue.product_input_, {&result});
+  }
+
+  // The columns' axis gives way to the groups', which goes first.
+  const auto row_axes = [&](Sizes sizes, int64_t of_groups) {
+    std::rotate(sizes.begin(), sizes.begin() + column_axis, sizes.begin() + column_axis + 1);
+    sizes[0] = of_groups;
+    return sizes;
+  };
+  std::vector<Sizes> strides;
+  strides.reserve(ports_.size() + 1);
+  for (Operand& operand : ports_) {
+    Sizes own = operand.view->broadcast_strides(result.rank());
+    const int64_t stride = own[column_axis];
+    operand.column_stride = columns_ == 1 ? 1 : stride;
+    strides.push_back(row_axes(std::move(own), stride * columns_));
+  }
+  strides.push_back(extra.empty() ? Sizes(result.rank()) : extra);
+  nest_ = LoopNest::merged(row_axes(result.shape, groups), strides);
+
+  for (const int input : epilogue.addend_inputs_) {
+    if (ports_[output_count_ + input].column_stride != 1) finishes_in_registers_ = false;
+  }
+}
+
+Port Result::port(size_t index, int64_t row, int64_t column) const {
+  const Operand& operand = ports_[index];
+  const int64_t offset = nest_.offset(index, row) + column * operand.column_stride;
+  return {operand.view->as<std::byte>() +
+              offset * static_cast<int64_t>(dtype_size(operand.view->dtype)),
+          nest_.strides[index].back(), operand.column_stride};
+}
+
+float* Result::data(int64_t row, int64_t column) const {
+  return ports_[0].view->as<float>() + nest_.offset(0, row) + column;
+}
+
+Finish Result::finish(int64_t row, int64_t column) const {
+  if (!finishes_in_registers_) return {};
+  Finish finish = epilogue_.finish_;
+  for (size_t i = 0; i < epilogue_.addend_inputs_.size(); ++i) {
+    const Port addend = port(output_count_ + epilogue_.addend_inputs_[i], row, column);
+    finish.addends[i] = {reinterpret_cast<const float*>(addend.data), addend.row_stride};
+  }
+  return finish;
+}
+
+void Result::complete(int64_t row, int64_t rows, int64_t column, int64_t columns,
+                      std::byte* scratch) const {
+  const std::optional<BlockProgram>& program =
+      finishes_in_registers_ ? epilogue_.rest_ : epilogue_.whole_;
+  if (!program) return;
+  Ports ports;
+  for (size_t i = 0; i < ports_.size(); ++i) ports[i] = port(i, row, column);
+  program->run(ports, rows, columns, scratch);
+}
+
+}  // namespace ridgeline::cpu

@@ -1,0 +1,29 @@
+// The threaded, cache-blocked matrix product behind matmul and convolution.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "providers/cpu/epilogue.h"
+#include "providers/cpu/simd/gemm.h"
+#include "providers/cpu/tasks.h"
+
+namespace ridgeline::cpu {
+
+// Floats in a packed right operand.
+inline int64_t packed_size(const GemmRoutines& gemm, int64_t depth, int64_t columns) {
+  return depth * round_up(columns, gemm.panel_width);
+}
+
+struct Product {
+  const float* left = nullptr;
+  LoopNest left_rows;             // Where in `left` each of the result's rows starts.
+  std::vector<Segment> segments;  // The parts of such a row, in order of depth.
+  const float* right = nullptr;   // Packed. A row's own matrix is at its Result::extra_offset().
+};
+
+// `epilogue_scratch` has a copy for each member.
+void multiply(const Product& product, const Result& result, const GemmRoutines& gemm,
+              const Device& device, const Call& call, const ScratchPlan::Part& epilogue_scratch);
+
+}  // namespace ridgeline::cpu

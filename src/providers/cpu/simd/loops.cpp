@@ -1,0 +1,149 @@
+#include "providers/cpu/simd/loops.h"
+
+#include <utility>
+
+#include "providers/cpu/simd/math.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ridgeline::cpu {
+namespace {
+
+constexpr int64_t kUnroll = 4;
+constexpr int64_t kStep = kUnroll * kLanes;
+constexpr hn::Rebind<uint8_t, hn::ScalableTag<float>> kBytes;
+
+HWY_API Vec read(const float* from, int64_t count) { return load_first(from, count); }
+HWY_API void write(Vec v, float* to, int64_t count) { store_first(v, to, count); }
+
+HWY_API Mask read(const uint8_t* from, int64_t count) {
+  uint8_t lanes[kLanes] = {};
+  std::memcpy(lanes, from, static_cast<size_t>(count));
+  return hn::RebindMask(kF32,
+                        hn::Gt(hn::PromoteTo(kI32, hn::LoadU(kBytes, lanes)), hn::Zero(kI32)));
+}
+
+HWY_API void write(Mask mask, uint8_t* to, int64_t count) {
+  uint8_t lanes[kLanes];
+  const Ints ones = hn::IfThenElseZero(hn::RebindMask(kI32, mask), hn::Set(kI32, 1));
+  hn::StoreU(hn::DemoteTo(kBytes, ones), kBytes, lanes);
+  std::memcpy(to, lanes, static_cast<size_t>(count));
+}
+
+// Walks one row. A repeated element is read from `copies` without advancing, so that one loop
+// serves every mix of operands.
+template <class T>
+struct Cursor {
+  const T* at;
+  int64_t step;
+};
+
+template <class T>
+HWY_API Cursor<T> start_row(const LoopOperand& operand, int64_t row, float* copies) {
+  const T* first = reinterpret_cast<const T*>(operand.data + row * operand.row_bytes);
+  if (!operand.repeats) return {first, kStep};
+  if constexpr (sizeof(T) == 1) {
+    std::memset(copies, *first, kStep);
+  } else {
+    RIDGELINE_UNROLL
+    for (int64_t v = 0; v < kUnroll; ++v) store(splat(*first), copies + v * kLanes);
+  }
+  return {reinterpret_cast<const T*>(copies), 0};
+}
+
+template <auto kFunction, class Out, class... In>
+HWY_API void apply_to_row(Out* out, int64_t columns, Cursor<In>... in) {
+  for (; columns >= kStep; columns -= kStep, out += kStep, ((in.at += in.step), ...)) {
+    decltype(kFunction(read(in.at, kLanes)...)) results[kUnroll];
+    RIDGELINE_UNROLL
+    for (int64_t v = 0; v < kUnroll; ++v)
+      results[v] = kFunction(read(in.at + v * kLanes, kLanes)...);
+    RIDGELINE_UNROLL
+    for (int64_t v = 0; v < kUnroll; ++v) write(results[v], out + v * kLanes, kLanes);
+  }
+  for (int64_t i = 0; i < columns; i += kLanes) {
+    const int64_t count = HWY_MIN(kLanes, columns - i);
+    write(kFunction(read(in.at + i, count)...), out + i, count);
+  }
+}
+
+template <auto kFunction, class Out, class... In, size_t... kIndex>
+HWY_API void apply_to_rows(const LoopOperand* inputs, const LoopOperand& out, int64_t rows,
+                           int64_t columns, std::index_sequence<kIndex...> /*indices*/) {
+  alignas(64) float copies[sizeof...(In)][kStep];
+  for (int64_t row = 0; row < rows; ++row) {
+    apply_to_row<kFunction>(reinterpret_cast<Out*>(out.data + row * out.row_bytes), columns,
+                            start_row<In>(inputs[kIndex], row, copies[kIndex])...);
+  }
+}
+
+template <auto kFunction, class Out, class... In>
+HWY_FLATTEN void loop(const LoopOperand* inputs, const LoopOperand& out, int64_t rows,
+                      int64_t columns) {
+  apply_to_rows<kFunction, Out, In...>(inputs, out, rows, columns,
+                                       std::index_sequence_for<In...>{});
+}
+
+HWY_API Vec negate(Vec x) { return hn::Neg(x); }
+HWY_API Vec magnitude(Vec x) { return hn::Abs(x); }
+HWY_API Vec root(Vec x) { return hn::Sqrt(x); }
+HWY_API Vec add(Vec a, Vec b) { return hn::Add(a, b); }
+HWY_API Vec subtract(Vec a, Vec b) { return hn::Sub(a, b); }
+HWY_API Vec multiply(Vec a, Vec b) { return hn::Mul(a, b); }
+HWY_API Vec divide(Vec a, Vec b) { return hn::Div(a, b); }
+HWY_API Mask equal(Vec a, Vec b) { return hn::Eq(a, b); }
+HWY_API Mask less(Vec a, Vec b) { return hn::Lt(a, b); }
+HWY_API Mask less_or_equal(Vec a, Vec b) { return hn::Le(a, b); }
+HWY_API Mask is_nan(Vec x) { return hn::IsNaN(x); }
+HWY_API Vec where(Mask condition, Vec a, Vec b) { return hn::IfThenElse(condition, a, b); }
+
+template <auto kFunction>
+constexpr VectorLoop kUnary = loop<kFunction, float, float>;
+template <auto kFunction>
+constexpr VectorLoop kBinary = loop<kFunction, float, float, float>;
+template <auto kFunction>
+constexpr VectorLoop kComparison = loop<kFunction, uint8_t, float, float>;
+
+struct Entry {
+  std::string_view op;
+  VectorLoop loop;
+};
+
+constexpr Entry kLoops[] = {
+    {"Neg", kUnary<negate>},
+    {"Abs", kUnary<magnitude>},
+    {"Sqrt", kUnary<root>},
+    {"Exp", kUnary<exp>},
+    {"Log", kUnary<log>},
+    {"Tanh", kUnary<tanh>},
+    {"Erf", kUnary<erf>},
+    {"Sigmoid", kUnary<sigmoid>},
+    {"Gelu", kUnary<gelu>},
+    {"GeluTanh", kUnary<gelu_tanh>},
+    {"Silu", kUnary<silu>},
+    {"Add", kBinary<add>},
+    {"Sub", kBinary<subtract>},
+    {"Mul", kBinary<multiply>},
+    {"Div", kBinary<divide>},
+    {"Pow", kBinary<pow>},
+    {"Min", kBinary<minimum>},
+    {"Max", kBinary<maximum>},
+    {"Equal", kComparison<equal>},
+    {"Less", kComparison<less>},
+    {"LessOrEqual", kComparison<less_or_equal>},
+    {"IsNaN", loop<is_nan, uint8_t, float>},
+    {"Where", loop<where, float, uint8_t, float, float>},
+};
+
+VectorLoop find_loop(std::string_view op) {
+  for (const Entry& entry : kLoops) {
+    if (entry.op == op) return entry.loop;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+constinit const LoopRoutines LoopRoutines::RIDGELINE_ISA{find_loop};
+
+}  // namespace ridgeline::cpu
+HWY_AFTER_NAMESPACE();

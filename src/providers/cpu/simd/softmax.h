@@ -1,0 +1,22 @@
+// Softmax over a contiguous row.
+#pragma once
+
+#include <cstdint>
+
+namespace ridgeline::cpu {
+
+struct SoftmaxRoutines {
+  // `to` may be `from`.
+  void (*softmax)(const float* from, float* to, int64_t length);
+
+  // Turns scores s into e^(z - max z), where z = scale·s + mask, and returns their sum, which is
+  // NaN wherever Softmax would give NaN. `mask` may be null. The scores' row is padded to 16
+  // elements.
+  float (*exponentiate)(float* scores, const float* mask, float scale, int64_t length);
+
+  void (*divide)(float* row, float divisor, int64_t length);
+
+  static const SoftmaxRoutines avx512, avx2, baseline, neon;
+};
+
+}  // namespace ridgeline::cpu

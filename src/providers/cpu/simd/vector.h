@@ -1,0 +1,86 @@
+// The vector type of the instruction set being compiled, and the operations whose bits must not
+// depend on which one that is. Everything here has internal linkage, as each set has its own copy.
+#pragma once
+
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+// Loops over a register tile must vanish, or its accumulators end up in memory.
+#define RIDGELINE_UNROLL _Pragma("GCC unroll 32")
+
+HWY_BEFORE_NAMESPACE();
+namespace ridgeline::cpu {
+namespace {  // NOLINT(*-dcl59-cpp, google-build-namespaces, misc-anonymous-namespace-in-header)
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::ScalableTag<float> kF32;
+constexpr hn::ScalableTag<int32_t> kI32;
+using Vec = hn::Vec<hn::ScalableTag<float>>;
+using Ints = hn::Vec<hn::ScalableTag<int32_t>>;
+using Mask = hn::Mask<hn::ScalableTag<float>>;
+constexpr int64_t kLanes = HWY_LANES(float);
+
+HWY_API Vec splat(float value) { return hn::Set(kF32, value); }
+HWY_API Vec zero() { return hn::Zero(kF32); }
+HWY_API Vec load(const float* from) { return hn::LoadU(kF32, from); }
+HWY_API void store(Vec v, float* to) { hn::StoreU(v, kF32, to); }
+HWY_API Mask first_lanes(int64_t count) { return hn::FirstN(kF32, static_cast<size_t>(count)); }
+
+// These touch only the first `count` elements, from 1 to kLanes. The other lanes load as 0.
+HWY_API Vec load_first(const float* from, int64_t count) {
+#if HWY_MEM_OPS_MIGHT_FAULT
+  if (count == kLanes) return load(from);
+  float lanes[kLanes] = {};
+  RIDGELINE_UNROLL
+  for (int64_t i = 0; i < kLanes - 1; ++i) {
+    if (i < count) lanes[i] = from[i];
+  }
+  return load(lanes);
+#else
+  return hn::MaskedLoad(first_lanes(count), kF32, from);
+#endif
+}
+
+HWY_API void store_first(Vec v, float* to, int64_t count) {
+#if HWY_MEM_OPS_MIGHT_FAULT
+  if (count == kLanes) return store(v, to);
+  float lanes[kLanes];
+  store(v, lanes);
+  RIDGELINE_UNROLL
+  for (int64_t i = 0; i < kLanes - 1; ++i) {
+    if (i < count) to[i] = lanes[i];
+  }
+#else
+  hn::BlendedStore(v, first_lanes(count), kF32, to);
+#endif
+}
+
+// Calls `body(i, count)` for each vector of a row. Whole vectors get a constant count.
+template <class Body>
+HWY_API void for_each_vector(int64_t length, const Body& body) {
+  int64_t i = 0;
+  for (; i + kLanes <= length; i += kLanes) body(i, kLanes);
+  if (i < length) body(i, length - i);
+}
+
+// x, unless `bound` is beyond it. So a NaN in x stays, and so does the sign of a zero.
+#if HWY_ARCH_X86
+HWY_API Vec at_least(Vec x, Vec bound) { return hn::Max(bound, x); }
+HWY_API Vec at_most(Vec x, Vec bound) { return hn::Min(bound, x); }
+#else
+HWY_API Vec at_least(Vec x, Vec bound) { return hn::IfThenElse(hn::Gt(bound, x), bound, x); }
+HWY_API Vec at_most(Vec x, Vec bound) { return hn::IfThenElse(hn::Lt(bound, x), bound, x); }
+#endif
+
+// NaN if either is.
+HWY_API Vec maximum(Vec a, Vec b) { return hn::IfThenElse(hn::IsNaN(b), b, at_least(a, b)); }
+HWY_API Vec minimum(Vec a, Vec b) { return hn::IfThenElse(hn::IsNaN(b), b, at_most(a, b)); }
+
+}  // namespace
+}  // namespace ridgeline::cpu
+HWY_AFTER_NAMESPACE();
