@@ -47,6 +47,7 @@ nb::object checked(PyObject* new_reference) {
 
 PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 
+std::string text_of(nb::handle object) { return from_str(nb::str(object)); }
 std::string class_of(nb::handle object) { return nb::inst_name(object).c_str(); }
 
 nb::dict dict_of(nb::handle mapping) {
@@ -66,7 +67,7 @@ nb::object dense_array(nb::handle value, const std::string& name) {
     return checked(PyArray_CheckFromAny(value.ptr(), nullptr, 0, 0,
                                         NPY_ARRAY_IN_ARRAY | NPY_ARRAY_NOTSWAPPED, nullptr));
   } catch (const nb::python_error& error) {
-    const std::string cause = from_str(nb::str(error.value()));
+    const std::string cause = text_of(error.value());
     if (error.matches(PyExc_MemoryError)) throw ResourceError("'" + name + "': " + cause);
     if (!error.matches(PyExc_Exception)) throw;
     throw InputError("'" + name + "' cannot be made an array (" + cause + "); pass a NumPy array");
@@ -76,7 +77,7 @@ nb::object dense_array(nb::handle value, const std::string& name) {
 DType dtype_of(nb::handle array, const std::string& name) {
   const auto* type = std::ranges::find(kTypes, PyArray_TYPE(as_array(array)), &NumpyType::number);
   if (type != kTypes.end()) return type->dtype;
-  const std::string type_text = from_str(nb::str(array.attr("dtype")));
+  const std::string type_text = text_of(array.attr("dtype"));
   if (type_text == dtype_name(DType::kBFloat16)) return DType::kBFloat16;
   throw InputError("'" + name + "' has elements of type " + type_text +
                    "; pass an array of bools, integers or floats");

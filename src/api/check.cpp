@@ -9,6 +9,7 @@
 
 #include "api/compare.h"
 #include "api/guard.h"
+#include "api/names.h"
 #include "api/workload.h"
 #include "base/fail.h"
 
@@ -17,7 +18,7 @@ namespace {
 
 // What a plan's values should be.
 struct Standard {
-  std::map<std::string, Tensor> intermediates;
+  std::map<std::string, Tensor> step_values;
   TensorMap outputs;
   std::optional<double> tolerance;
 };
@@ -44,11 +45,22 @@ Standard run_reference(const Engine& reference, const TensorMap& inputs, const P
     const std::vector<const Value*>& values = call.variant->plan->steps[step].chain.outputs;
     for (size_t i = 0; i < views.size(); ++i) {
       if (wanted.contains(values[i]->name)) {
-        standard.intermediates[values[i]->name] = to_tensor(views[i]);
+        standard.step_values[values[i]->name] = to_tensor(views[i]);
       }
     }
   });
   return standard;
+}
+
+Standard expected_outputs(const TensorMap& expected, const Graph& graph) {
+  std::vector<std::string> names;
+  for (const Graph::Output& output : graph.outputs()) names.push_back(output.name);
+  for (const auto& [name, tensor] : expected) {
+    if (std::ranges::find(names, name) == names.end()) {
+      throw InputError(unknown_name_message("output", name, names));
+    }
+  }
+  return {{expected.begin(), expected.end()}, expected};
 }
 
 bool any_nan(const TensorMap& tensors) {
@@ -69,8 +81,8 @@ bool inspect_step(const Plan& plan, size_t index, std::span<const View> views,
   for (size_t i = 0; i < views.size(); ++i) {
     const Tensor actual = to_tensor(views[i]);
     if (!result.first_nan && has_nan(actual)) result.first_nan = place;
-    const auto expected = standard.intermediates.find(step.chain.outputs[i]->name);
-    if (expected == standard.intermediates.end()) continue;
+    const auto expected = standard.step_values.find(step.chain.outputs[i]->name);
+    if (expected == standard.step_values.end()) continue;
     compared = true;
     const auto comparison = compare(expected->first, actual, expected->second, standard.tolerance);
     if (!result.first_difference && !comparison.ok()) result.first_difference = {place, comparison};
@@ -133,8 +145,7 @@ CheckResult check(ModelSource model, const SessionOptions& options, const Worklo
                                       .optimize = false});
       standard = run_reference(reference, call.inputs, *variant->plan);
     } else {
-      standard.outputs = check_options.expected;
-      standard.intermediates.insert(standard.outputs.begin(), standard.outputs.end());
+      standard = expected_outputs(check_options.expected, variant->plan->graph);
     }
     standard.tolerance = check_options.tolerance;
 

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "formats/onnx/reader.h"
 #include "graph/verify.h"
+#include "plan/cost.h"
 #include "plan/planner.h"
 #include "providers/builtin.h"
 
@@ -57,6 +58,10 @@ Attempt Engine::try_to_plan(const onnx::ImportOptions& options) const {
     graph = import(options);
   } catch (const onnx::NeedsInputs& needs) {
     return {.needed_values = needs.values(), .reason = needs.what()};
+  } catch (const ModelError& error) {
+    // Once the model has passed as declared, it is a call's shapes that a shape rule refuses.
+    if (is_general(options)) throw;
+    return {.reason = error.what()};
   }
   std::vector<AppliedRewrite> rewrites;
   if (options_.optimize) rewrites = rewrite(graph, {.limit = engine_options_.rewrite_limit});
@@ -69,7 +74,8 @@ Attempt Engine::try_to_plan(const onnx::ImportOptions& options) const {
   variant->rewrites = std::move(rewrites);
   if (engine_options_.load) {
     if (const std::optional<uint64_t> limit = options_.memory_limit) {
-      variant->footprint = std::make_unique<Footprint>(*variant->plan, threads_, *limit);
+      const uint64_t resident = general() != nullptr ? weight_bytes(*general()->plan) : 0;
+      variant->footprint = std::make_unique<Footprint>(*variant->plan, threads_, *limit, resident);
     }
     variant->executable = std::make_unique<Executable>(variant->plan, threads_, weights_, memory_);
   }
@@ -78,17 +84,11 @@ Attempt Engine::try_to_plan(const onnx::ImportOptions& options) const {
 
 // Plans outside any lock, so that other callers go on. Two may then make the same plan, which
 // wastes a little time and no memory for weights.
-Attempt Engine::find_or_plan(onnx::ImportOptions options, bool is_last_resort) const {
+Attempt Engine::find_or_plan(onnx::ImportOptions options) const {
   if (is_general(options)) return general_;
   if (std::optional<Attempt> known = cache_.find(options)) return std::move(*known);
   for (auto& [name, value] : options.values) value = value.clone();
-  Attempt attempt;
-  try {
-    attempt = try_to_plan(options);
-  } catch (const ModelError& error) {
-    if (is_last_resort) throw;
-    attempt.reason = error.what();
-  }
+  Attempt attempt = try_to_plan(options);
   cache_.insert(std::move(options), attempt);
   return attempt;
 }
@@ -129,14 +129,15 @@ BoundCall Engine::specialize(const Arguments& arguments) const {
   for (const bool with_constant_shapes : {false, true}) {
     if (with_constant_shapes) fix_shapes(inputs_, arguments, options);
     do {
-      attempt = find_or_plan(options, with_constant_shapes);
+      attempt = find_or_plan(options);
       if (std::optional<BoundCall> call = try_to_bind(attempt, arguments)) return std::move(*call);
     } while (fix_values(attempt, arguments, options));
   }
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (requires_input(i)) inputs_.require({i}, arguments);
   }
-  throw ModelError(attempt.reason);
+  fail<InputError>("the inputs {} do not fit the model: {}; pass inputs that this node can take",
+                   inputs_.describe_shapes(arguments), attempt.reason);
 }
 
 BoundCall Engine::bind(const TensorMap& inputs) const {
@@ -144,13 +145,7 @@ BoundCall Engine::bind(const TensorMap& inputs) const {
   if (!inputs_.overrides_default(arguments)) {
     if (std::optional<BoundCall> call = try_to_bind(general_, arguments)) return std::move(*call);
   }
-  try {
-    return specialize(arguments);
-  } catch (const ModelError& error) {
-    // The model was sound as declared, so it is this call that a shape rule refuses.
-    fail<InputError>("the inputs {} do not fit the model: {}; pass inputs that this node can take",
-                     inputs_.describe_shapes(arguments), error.what());
-  }
+  return specialize(arguments);
 }
 
 TensorMap Engine::run(const BoundCall& call, const StepObserver& observer) const {

@@ -59,7 +59,7 @@ class Engine {
 
  private:
   Attempt try_to_plan(const onnx::ImportOptions& options) const;
-  Attempt find_or_plan(onnx::ImportOptions options, bool is_last_resort) const;
+  Attempt find_or_plan(onnx::ImportOptions options) const;
   std::optional<BoundCall> try_to_bind(const Attempt& attempt, const Arguments& arguments) const;
   BoundCall specialize(const Arguments& arguments) const;
   bool fix_values(const Attempt& attempt, const Arguments& arguments,

@@ -51,8 +51,11 @@ const Step* heaviest_step(const Plan& plan) {
 
 }  // namespace
 
-Footprint::Footprint(const Plan& plan, int threads, uint64_t limit)
-    : plan_(plan), threads_(threads), limit_(limit), weight_bytes_(weight_bytes(plan)) {
+Footprint::Footprint(const Plan& plan, int threads, uint64_t limit, uint64_t resident)
+    : plan_(plan),
+      threads_(threads),
+      limit_(limit),
+      weight_bytes_(std::max(weight_bytes(plan), resident)) {
   if (weight_bytes_ <= limit) return;
   const Step* step = heaviest_step(plan);
   fail<ResourceError>("the weights take {} bytes, past the memory limit of {}{}; raise the limit",

@@ -14,8 +14,9 @@ namespace ridgeline {
 // What one plan needs. The plan must outlive it.
 class Footprint {
  public:
-  // Throws ResourceError if the weights alone pass the limit.
-  Footprint(const Plan& plan, int threads, uint64_t limit);
+  // `resident` is the bytes of weights that the session holds whichever plan runs. Throws
+  // ResourceError if the weights alone pass the limit.
+  Footprint(const Plan& plan, int threads, uint64_t limit, uint64_t resident);
 
   // What is left of the limit after the weights.
   uint64_t room() const { return limit_ - weight_bytes_; }

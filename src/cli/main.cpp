@@ -20,6 +20,12 @@ CLI::Validator at_least(int64_t least) {
   return CLI::Range(least, std::numeric_limits<int64_t>::max()).description("");
 }
 
+// CLI11 would wrap a negative number round into a huge unsigned one.
+std::string refuse_minus(std::string text) {
+  if (text.find('-') != std::string::npos) throw CLI::ValidationError("it cannot be negative");
+  return text;
+}
+
 class Parser {
  public:
   Parser() {
@@ -90,6 +96,7 @@ class Parser {
         ->check(CLI::IsMember({"none", "repeatable", "invariant"}));
     app.add_option("--memory-limit", session.memory_limit, "Of weights and runs, such as 500MB")
         ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+        ->transform(refuse_minus)
         ->type_name("BYTES");
     app.add_flag_callback(
         "--no-optimize", [&session] { session.optimize = false; },

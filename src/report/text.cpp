@@ -67,11 +67,10 @@ std::vector<Fold> fold_steps(const std::vector<StepReport>& steps, bool all_step
   std::map<std::string, size_t> rows;
   for (size_t i = 0; i < steps.size(); ++i) {
     const StepReport& step = steps[i];
-    const std::string key = all_steps
-                                ? std::to_string(i)
-                                : join({step.kernel, step.implementation_id, shapes_of(step.inputs),
-                                        shapes_of(step.outputs), step.fallback_reason},
-                                       "\n");
+    const std::string key = all_steps ? std::to_string(i)
+                                      : join({step.kernel, step.implementation_id,
+                                              shapes_of(step.inputs), shapes_of(step.outputs)},
+                                             "\n");
     const auto [row, is_new] = rows.emplace(key, folds.size());
     if (is_new) folds.push_back({.first = i});
     Fold& fold = folds[row->second];
