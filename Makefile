@@ -1,0 +1,101 @@
+# Each target does its own set-up: Debian packages that are missing, .venv, and the build.
+#
+#   make demo      rank a few sentences with MiniLM
+#   make test      the C++ and Python tests; ARGS go to pytest
+#   make bench     the benchmark suite; ARGS go to `python -m bench`
+#   make lint      check formatting, and run the linters
+#   make format    format all C++ and Python
+#   make sanitize  the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
+#   make parity    real models against ONNX Runtime; ARGS go to pytest
+
+PYTHON ?= python3
+VENV := .venv
+BUILD := build/release
+JOBS ?= $(shell nproc)
+CXX_FILES = $(shell find bench examples include python src tests -name '*.h' -o -name '*.cpp')
+
+PACKAGES := g++ cmake ninja-build ccache pkg-config libhwy-dev libprotozero-dev libcpuinfo-dev \
+  libxxhash-dev libfmt-dev nlohmann-json3-dev libcli11-dev libgtest-dev libgmock-dev \
+  libbenchmark-dev python3-venv python3-dev ca-certificates
+LINT_PACKAGES := clang-format-19 clang-tidy-19
+
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+
+.NOTPARALLEL:
+.PHONY: build demo test bench lint format sanitize parity parity-minilm test-install \
+  packages lint-packages configure package clean
+
+build: package
+	cmake --build --preset release
+
+demo: package $(VENV)/demo.installed
+	$(VENV)/bin/python examples/demo.py
+
+test: build $(VENV)/test.installed
+	ctest --preset release
+	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" $(VENV)/bin/python -m pytest $(ARGS)
+
+bench: package $(VENV)/bench.installed
+	$(VENV)/bin/python -m bench $(ARGS)
+
+lint: lint-packages build $(VENV)/lint.installed
+	@clang-format-19 --dry-run --Werror $(CXX_FILES)
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+	$(VENV)/bin/python tools/clang_tidy.py --jobs $(JOBS) $(BUILD) $(ARGS)
+
+format: lint-packages $(VENV)/lint.installed
+	@clang-format-19 -i $(CXX_FILES)
+	$(VENV)/bin/ruff check --select I --fix
+	$(VENV)/bin/ruff format
+
+sanitize: packages
+	cmake --preset sanitize
+	cmake --build --preset sanitize
+	ctest --preset sanitize
+
+parity: package $(VENV)/bench.installed
+	$(VENV)/bin/python -m pytest tests/models $(ARGS)
+
+# MiniLM is published as ONNX, so its tests need no PyTorch.
+parity-minilm: build $(VENV)/test.installed $(VENV)/demo.installed
+	PATH="$(CURDIR)/$(BUILD)/examples:$$PATH" $(VENV)/bin/python -m pytest tests/models -k minilm
+
+# `pip install .` into a new environment. The flags are the preset's, so that ccache serves it.
+test-install: packages
+	$(PYTHON) -m venv --clear build/installed
+	CMAKE_ARGS="-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DRIDGELINE_WERROR=ON" \
+	  build/installed/bin/pip install --quiet .
+	cd build/installed && bin/python -c 'import ridgeline; ridgeline.kernels()' && bin/ridgeline devices
+
+clean:
+	rm -rf build .venv
+
+packages:
+	@tools/install_packages.sh $(PACKAGES)
+
+lint-packages:
+	@tools/install_packages.sh $(PACKAGES) $(LINT_PACKAGES)
+
+$(VENV)/bin/pip: | packages
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/%.installed: requirements/%.txt | $(VENV)/bin/pip
+	$(VENV)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+$(VENV)/bench.installed: bench/requirements.txt | $(VENV)/bin/pip
+	$(VENV)/bin/pip install --requirement $<
+	@touch $@
+
+configure: packages $(VENV)/build.installed
+	cmake --preset release --log-level=WARNING -DRIDGELINE_BUILD_PYTHON=ON \
+	  -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/bin/python" $(CMAKE_ARGS)
+
+# The environment points into the build folder, so there is one build and nothing to reinstall.
+package: configure
+	cmake --build --preset release --target _core ridgeline_cli
+	@ln -sf ../../$(BUILD)/ridgeline $(VENV)/bin/ridgeline
+	@for site in $(VENV)/lib/python*/site-packages; do \
+	  echo "$(CURDIR)/$(BUILD)/python" > $$site/ridgeline.pth; done
