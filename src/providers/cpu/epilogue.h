@@ -45,12 +45,12 @@ class Result {
   Result(const Epilogue& epilogue, const Call& call, int column_axis, int64_t groups = 1,
          const Sizes& extra = {});
 
-  int64_t rows() const { return nest_.row_count() * run_length(); }
+  int64_t rows() const { return nest_.row_count() * nest_.row_length(); }
   int64_t columns() const { return columns_; }
 
-  // Rows are evenly spaced only within runs of this many, so a block may not cross from one run
-  // into the next.
-  int64_t run_length() const { return nest_.row_length(); }
+  // Rows are evenly spaced and share their extra offset only within runs of this many, so a block
+  // may not cross from one run into the next.
+  int64_t run_length() const { return nest_.strides.back().back() == 0 ? nest_.row_length() : 1; }
   int64_t extra_offset(int64_t row) const { return nest_.offset(ports_.size(), row); }
 
   // Where products accumulate.
