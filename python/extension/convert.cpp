@@ -47,7 +47,7 @@ nb::object checked(PyObject* new_reference) {
 
 PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 
-std::string text_of(nb::handle object) { return from_str(nb::str(object)); }
+std::string text_of(nb::handle object) { return from_str(checked(PyObject_Str(object.ptr()))); }
 std::string class_of(nb::handle object) { return nb::inst_name(object).c_str(); }
 
 nb::dict dict_of(nb::handle mapping) {
