@@ -117,7 +117,13 @@ Value* pad_value(Expansion& node, DType dtype) {
   return value != nullptr ? node.reshape(value, {}) : node.scalar(dtype, 0);
 }
 
-// Negative pads crop, before the others are added.
+Value* crop(const Expansion& node, Value* x, const Shape& before, const Shape& after) {
+  Shape sizes = x->shape();
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    sizes[axis] = sizes[axis] - before[axis] - after[axis];
+  return ops::slice(node.builder(), x, before, std::move(sizes), Sizes(x->rank(), 1));
+}
+
 Outputs pad(Expansion& node) {
   Value* x = node.input(0);
   const int rank = x->rank();
@@ -128,25 +134,24 @@ Outputs pad(Expansion& node) {
   if (!pads || pads->size() != 2 * axes.size()) {
     fail<ModelError>("it needs {} pads, two for each axis", 2 * axes.size());
   }
-  Shape starts(rank, 0);
-  Shape sizes = x->shape();
-  Shape before(rank, 0);
-  Shape after(rank, 0);
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const int64_t axis = axes[i];
-    const Dim& first = (*pads)[i];
-    const Dim& second = (*pads)[axes.size() + i];
-    before[axis] = is_negative(node, first) ? 0 : first;
-    after[axis] = is_negative(node, second) ? 0 : second;
-    starts[axis] = before[axis] - first;
-    sizes[axis] = sizes[axis] - starts[axis] - (after[axis] - second);
+  const Shape none(rank, 0);
+  std::array added{none, none};  // Before and after.
+  std::array removed{none, none};
+  for (size_t i = 0; i < pads->size(); ++i) {
+    const Dim& size = (*pads)[i];
+    const bool negative = is_negative(node, size);
+    (negative ? removed : added)[i / axes.size()][axes[i % axes.size()]] =
+        negative ? size * -1 : size;
   }
-  x = ops::slice(node.builder(), x, std::move(starts), std::move(sizes), Sizes(rank, 1));
   const std::string mode(node.choice("mode", {"constant", "reflect", "edge", "wrap"}));
   Value* value = pad_value(node, x->dtype());
-  if (before == Shape(rank, 0) && after == before) return {x};
-  return {node.builder().add(ops::kPad, {x, value},
-                             {{"before", before}, {"after", after}, {"mode", mode}})};
+  // A crop may reach into constant padding. The other modes repeat what the crop has left.
+  if (mode != "constant") x = crop(node, x, removed[0], removed[1]);
+  if (added[0] != none || added[1] != none) {
+    x = node.builder().add(ops::kPad, {x, value},
+                           {{"before", added[0]}, {"after", added[1]}, {"mode", mode}});
+  }
+  return {mode == "constant" ? crop(node, x, removed[0], removed[1]) : x};
 }
 
 template <const Op& op>
