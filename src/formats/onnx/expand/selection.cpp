@@ -161,6 +161,8 @@ Outputs gather(Expansion& node) {
 }
 
 Outputs gather_nd(Expansion& node) {
+  expect_rank(node.input(1), 1, kMaxRank);
+  node.fixed({node.input(1)->shape().back()});  // It decides the result's rank.
   return {node.builder().add(ops::kGatherND, {node.input(0), node.input(1)},
                              {{"batch_dims", node.integer("batch_dims", 0)}})};
 }
