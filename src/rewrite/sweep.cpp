@@ -1,5 +1,6 @@
 // The walks that apply local rules, and remove dead and duplicate nodes.
 #include <array>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "base/hash.h"
@@ -11,6 +12,9 @@ namespace {
 // The first of each distinct constant and computation that a walk has met.
 class Originals {
  public:
+  explicit Originals(const Graph& graph)
+      : constants_(graph.value_id_limit(), &memory_), nodes_(graph.node_id_limit(), &memory_) {}
+
   Value* of(Value& constant) {
     return constants_.try_emplace(constant.constant->key(), &constant).first->second;
   }
@@ -28,8 +32,9 @@ class Originals {
   }
 
  private:
-  std::unordered_map<uint64_t, Value*> constants_;
-  std::unordered_map<uint64_t, Node*> nodes_;
+  std::pmr::monotonic_buffer_resource memory_;  // Freeing entries one by one costs as much again.
+  std::pmr::unordered_map<uint64_t, Value*> constants_;
+  std::pmr::unordered_map<uint64_t, Node*> nodes_;
 };
 
 // Whether its one result follows from its inputs and attributes. An opaque node's may be random.
@@ -71,7 +76,7 @@ void remove_unused(Editor& editor) {
 }
 
 void sweep(Editor& editor, std::span<const Rule> rules) {
-  Originals originals;
+  Originals originals(editor.graph());
   for (Node* node = editor.graph().first_node(); node != nullptr && !editor.at_limit();) {
     node = visit(editor, *node, rules, originals);
   }
