@@ -23,7 +23,7 @@ TYPES = {
 
 # Cases that still run, but whose expected values are not held against us.
 DISPUTED = {
-    r"logsoftmax_small_log_probability.*expanded(_ver18)?$": "the expanded graph itself rounds them to 0",
+    r"logsoftmax_small_log_probability.*expanded(_ver18)?$": "the graph rounds them to 0",
     r"attention_4d_causal_fp16_expanded": "they carry the rounding of a Softmax done in float16",
     r"averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
         "they count the overhang of ceil_mode as padding, which ONNX Runtime does not"

@@ -180,20 +180,12 @@ Shape Expansion::dims_of(const Value* value) const {
   return to_shape(to_integers(contents_of(value)));
 }
 
-Sizes Expansion::integers_of(const Value* value) const { return fixed(dims_of(value)); }
+Sizes Expansion::integers_of(const Value* value) const { return fixed_sizes(dims_of(value)); }
 
 double Expansion::number_of(const Value* value) const {
   const Tensor contents = contents_of(value);
   if (contents.size() != 1) fail<ModelError>("its operand '{}' must be a scalar", value->label());
   return to_doubles(contents)[0];
-}
-
-// NOLINTNEXTLINE(readability-convert-member-functions-to-static): it belongs with the ones above.
-Sizes Expansion::fixed(const Shape& dims) const {
-  for (const Dim& dim : dims) {
-    if (!dim.is_constant()) need_sizes(dim);
-  }
-  return evaluate(dims);
 }
 
 void Expansion::assume_at_most(const Dim& a, const Dim& b) const {
@@ -211,6 +203,7 @@ Value* Expansion::apply(const Op& op, std::initializer_list<Operand> operands) c
     if (operand.value != nullptr) dtype = operand.value->dtype();
   }
   std::vector<Value*> values;
+  values.reserve(operands.size());
   for (const Operand& operand : operands) {
     values.push_back(operand.value != nullptr ? operand.value : scalar(dtype, operand.number));
   }
@@ -269,6 +262,13 @@ std::string Expansion::describe() const {
     if (input != nullptr) types += (types.empty() ? " of " : ", ") + input->type.to_string();
   }
   return fmt::format("node '{}' ({}{})", node_.name, node_.type, types);
+}
+
+Sizes fixed_sizes(const Shape& dims) {
+  for (const Dim& dim : dims) {
+    if (!dim.is_constant()) need_sizes(dim);
+  }
+  return evaluate(dims);
 }
 
 int checked_axis(int64_t axis, int rank) {

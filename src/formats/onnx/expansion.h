@@ -64,7 +64,6 @@ class Expansion {
   Shape dims_of(const Value* value) const;
   Sizes integers_of(const Value* value) const;
   double number_of(const Value* value) const;
-  Sizes fixed(const Shape& dims) const;
 
   // Records a claim that a choice rests on. Throws NeedsInputs if symbols can never meet it.
   void assume_at_most(const Dim& a, const Dim& b) const;
@@ -101,6 +100,9 @@ class Expansion {
   size_t inputs_read_ = 0;
   std::vector<bool> attributes_read_;
 };
+
+// Throws NeedsInputs if any is symbolic.
+Sizes fixed_sizes(const Shape& dims);
 
 // The axis that `axis` means among `rank`; a negative one counts from the end.
 int checked_axis(int64_t axis, int rank);

@@ -133,6 +133,7 @@ void Flattener::reserve_value_names() {
 std::vector<std::string> Flattener::rename(const std::vector<std::string>& names,
                                            const FileNode& call, Scope& scope) {
   std::vector<std::string> renamed;
+  renamed.reserve(names.size());
   for (const std::string& name : names) {
     const auto [known, added] = scope.try_emplace(name);
     if (added && !name.empty()) known->second = value_names_.make(call.name + "/" + name);

@@ -61,7 +61,7 @@ Value* apply_keepdims(Expansion& node, Value* reduced, const Sizes& axes) {
 Outputs reduce_with(Expansion& node, Formula formula, int64_t axes_input_since) {
   Value* x = node.input(0);
   const Shape listed = node.list("axes", 1, axes_input_since).value_or(Shape{});
-  Sizes axes = checked_axes(node.fixed(listed), x->rank());
+  Sizes axes = checked_axes(fixed_sizes(listed), x->rank());
   const bool none_means_none =
       node.opset() >= axes_input_since && node.flag("noop_with_empty_axes");
   if (axes.empty() && !none_means_none) axes = axis_range(0, x->rank());

@@ -43,7 +43,7 @@ Outputs slice(Expansion& node) {
   const size_t count = begins->size();
   const std::optional<Shape> listed = node.list("axes", 3, 10);
   const Sizes axes = checked_axes(
-      listed ? node.fixed(*listed) : axis_range(0, static_cast<int>(count)), x->rank());
+      listed ? fixed_sizes(*listed) : axis_range(0, static_cast<int>(count)), x->rank());
   const Value* given = node.opset() >= 10 ? node.optional_input(4) : nullptr;
   const Sizes strides = given != nullptr ? node.integers_of(given) : Sizes(count, 1);
   if (ends->size() != count || axes.size() != count || strides.size() != count) {
@@ -100,6 +100,7 @@ Outputs split(Expansion& node) {
                      total.to_string(), node.output_count());
   }
   Outputs parts;
+  parts.reserve(sizes.size());
   for (size_t i = 0; i < sizes.size(); ++i) {
     parts.push_back(ops::slice_axis(node.builder(), x, axis, starts[i], sizes[i]));
   }
@@ -162,7 +163,7 @@ Outputs gather(Expansion& node) {
 
 Outputs gather_nd(Expansion& node) {
   expect_rank(node.input(1), 1, kMaxRank);
-  node.fixed({node.input(1)->shape().back()});  // It decides the result's rank.
+  fixed_sizes({node.input(1)->shape().back()});  // It decides the result's rank.
   return {node.builder().add(ops::kGatherND, {node.input(0), node.input(1)},
                              {{"batch_dims", node.integer("batch_dims", 0)}})};
 }

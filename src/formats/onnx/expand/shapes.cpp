@@ -57,7 +57,7 @@ Outputs flatten(Expansion& node) {
 Outputs squeeze(Expansion& node) {
   Value* x = node.input(0);
   const Sizes axes =
-      checked_axes(node.fixed(node.list("axes", 1, 13).value_or(Shape{})), x->rank());
+      checked_axes(fixed_sizes(node.list("axes", 1, 13).value_or(Shape{})), x->rank());
   Shape shape;
   for (int axis = 0; axis < x->rank(); ++axis) {
     const Dim& size = x->shape()[axis];
@@ -77,7 +77,7 @@ Outputs unsqueeze(Expansion& node) {
   Value* x = node.input(0);
   const std::optional<Shape> listed = node.list("axes", 1, 13);
   if (!listed) fail<ModelError>("its axes are missing");
-  Sizes axes = checked_axes(node.fixed(*listed), x->rank() + static_cast<int>(listed->size()));
+  Sizes axes = checked_axes(fixed_sizes(*listed), x->rank() + static_cast<int>(listed->size()));
   std::ranges::sort(axes);
   Shape shape = x->shape();
   for (const int64_t axis : axes) shape.insert(shape.begin() + axis, 1);

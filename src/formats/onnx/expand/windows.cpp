@@ -68,7 +68,7 @@ Outputs convolution(Expansion& node) {
   Value* weights = node.input(1);
   expect_rank(x, 3, kMaxRank);
   expect_rank(weights, x->rank(), x->rank());
-  const Sizes size = node.fixed(axes_between(weights, 2, weights->rank()));
+  const Sizes size = fixed_sizes(axes_between(weights, 2, weights->rank()));
   if (const std::optional<Sizes> declared = node.integers("kernel_shape");
       declared && *declared != size) {
     fail<ModelError>("its kernel_shape {} is not that of its weights", format_sizes(*declared));
