@@ -174,11 +174,13 @@ void define(nb::module_& module) {
   add_errors(module);
   module.attr("__version__") = version();
 
+  const SessionOptions defaults;
   const auto any = nb::arg().none();
   nb::class_<SessionOptions>(module, "Options")
-      .def("__init__", make_options, nb::arg("device"), nb::arg("threads").none(),
-           nb::arg("determinism").none(), nb::arg("memory_limit").none(), nb::arg("outputs").none(),
-           nb::arg("optimize"));
+      .def("__init__", make_options, nb::arg("device") = defaults.device,
+           nb::arg("threads") = nb::none(), nb::arg("determinism") = nb::none(),
+           nb::arg("memory_limit") = nb::none(), nb::arg("outputs") = nb::none(),
+           nb::arg("optimize") = defaults.optimize);
   nb::class_<HeldWorkload>(module, "Workload")
       .def(nb::init<const nb::dict&, const nb::dict&, nb::handle>());
   nb::class_<Session>(module, "Session")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypedDict
 
 from numpy.typing import ArrayLike
 
@@ -13,6 +13,15 @@ Arrays: TypeAlias = Mapping[str, ArrayLike]
 Dims: TypeAlias = Mapping[str, int]
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
 Determinism: TypeAlias = Literal["invariant", "repeatable"]
+
+
+class SessionOptions(TypedDict, total=False):
+    device: str
+    threads: int | None
+    determinism: Determinism | None
+    memory_limit: int | None
+    outputs: Sequence[str] | None
+    optimize: bool
 
 
 def workload(dims: Dims | None, shapes: Shapes | None, inputs: Arrays | None) -> _core.Workload:

@@ -19,12 +19,12 @@ class Cancelled(Error): ...
 class Options:
     def __init__(
         self,
-        device: str,
-        threads: int | None,
-        determinism: str | None,
-        memory_limit: int | None,
-        outputs: Sequence[str] | None,
-        optimize: bool,
+        device: str = ...,
+        threads: int | None = ...,
+        determinism: str | None = ...,
+        memory_limit: int | None = ...,
+        outputs: Sequence[str] | None = ...,
+        optimize: bool = ...,
     ) -> None: ...
 
 class Workload:

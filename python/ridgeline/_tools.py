@@ -1,11 +1,13 @@
 """Calls that need no session. Each returns what the command line prints with `--json`."""
 
 import json
-from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ridgeline import _core
-from ridgeline._arguments import Arrays, Determinism, Dims, Model, Shapes, workload
+from ridgeline._arguments import Arrays, Dims, Model, SessionOptions, Shapes, workload
+
+if TYPE_CHECKING:
+    from typing import Unpack
 
 
 def explain(
@@ -15,16 +17,10 @@ def explain(
     shapes: Shapes | None = None,
     inputs: Arrays | None = None,
     measure: bool = False,
-    device: str = "cpu",
-    threads: int | None = None,
-    determinism: Determinism | None = None,
-    memory_limit: int | None = None,
-    outputs: Sequence[str] | None = None,
-    optimize: bool = True,
+    **options: "Unpack[SessionOptions]",
 ) -> dict[str, Any]:
-    """Like `Session(model).explain()`, but loads no weights unless it has to measure."""
-    options = _core.Options(device, threads, determinism, memory_limit, outputs, optimize)
-    text = _core.explain(model, options, workload(dims, shapes, inputs), measure)
+    """Like `Session(model, **options).explain()`, but loads no weights unless it measures."""
+    text = _core.explain(model, _core.Options(**options), workload(dims, shapes, inputs), measure)
     report: dict[str, Any] = json.loads(text)
     return report
 
@@ -39,12 +35,7 @@ def check(
     tolerance: float | None = None,
     rewrites: int | None = None,
     bisect: bool = False,
-    device: str = "cpu",
-    threads: int | None = None,
-    determinism: Determinism | None = None,
-    memory_limit: int | None = None,
-    outputs: Sequence[str] | None = None,
-    optimize: bool = True,
+    **options: "Unpack[SessionOptions]",
 ) -> dict[str, Any]:
     """Compares the optimised plan with the reference, step by step.
 
@@ -57,12 +48,11 @@ def check(
         tolerance: Relative L2 error. Default: 1e-4 for float32.
         rewrites: Stop after this many rewrites.
         bisect: On a difference, search for the first rewrite that brings it about.
-
-    The other arguments are those of `Session`.
+        options: Those of `Session`.
     """
     text = _core.check(
         model,
-        _core.Options(device, threads, determinism, memory_limit, outputs, optimize),
+        _core.Options(**options),
         workload(dims, shapes, inputs),
         {} if expected is None else expected,
         tolerance,

@@ -97,7 +97,7 @@ TEST(Session, CallersPlanWaitAndAreClosedAtOnce) {
   };
   std::vector<std::shared_future<void>> callers;
   for (uint32_t seed = 1; seed <= 4; ++seed) {
-    callers.push_back(std::async(std::launch::async, call_until_closed, seed));
+    callers.emplace_back(std::async(std::launch::async, call_until_closed, seed));
   }
   for (std::shared_future<void>& caller : callers) {
     EXPECT_THAT([&] { caller.get(); }, ThrowsMessage<InputError>(HasSubstr("closed")));
