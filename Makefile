@@ -62,10 +62,10 @@ parity: package $(VENV)/bench.installed
 parity-minilm: build $(VENV)/test.installed $(VENV)/demo.installed
 	PATH="$(CURDIR)/$(BUILD)/examples:$$PATH" $(VENV)/bin/python -m pytest tests/models -k minilm
 
-# `pip install .` into a new environment. The flags are the preset's, so that ccache serves it.
+# `pip install .` into a new environment. The compiler and flags are the preset's, for ccache.
 test-install: packages
 	$(PYTHON) -m venv --clear build/installed
-	CMAKE_ARGS="-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DRIDGELINE_WERROR=ON" \
+	CXX="$${CXX:-c++}" CMAKE_ARGS="-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DRIDGELINE_WERROR=ON" \
 	  build/installed/bin/pip install --quiet .
 	cd build/installed && bin/python -c 'import ridgeline; ridgeline.kernels()' && bin/ridgeline devices
 
