@@ -1,9 +1,8 @@
 """Writes a small ONNX model one node at a time, together with the inputs to run it on."""
 
 import numpy as np
-from onnx import helper, numpy_helper
-
 import ridgeline as rl
+from onnx import helper, numpy_helper
 
 DEVICES = [device["name"] for device in rl.devices()]
 
