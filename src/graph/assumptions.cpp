@@ -10,8 +10,8 @@ namespace ridgeline {
 
 bool Assumptions::equal(const Dim& a, const Dim& b) {
   if (a == b) return true;
-  if (a.range().high < b.range().low || b.range().high < a.range().low) return false;
-  if ((a - b).is_constant()) return false;
+  // Even n and n + 1 meet in a valid model, if the call brings an empty input or a 1 to broadcast.
+  if (a.is_constant() && b.is_constant()) return false;
   add({a, b, true});
   return true;
 }

@@ -13,7 +13,7 @@ namespace ridgeline {
 
 class Assumptions {
  public:
-  // Each returns false, and assumes nothing, if the claim can never hold.
+  // Each returns false, and assumes nothing, if no graph for any call could meet the claim.
   [[nodiscard]] bool equal(const Dim& a, const Dim& b);
   [[nodiscard]] bool at_most(const Dim& a, const Dim& b);
 

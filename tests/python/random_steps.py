@@ -111,6 +111,10 @@ def cut(g):
     x = g.pick(range(1, 6), ANY)
     axis = g.between(0, x.rank - 1)
     size, step = x.shape[axis], g.choose([1, 1, 2, 3, -1, -2])
+    if g.symbolic and not size:
+        # A session opens with symbols of at least 1, and such a slice can have a fixed size of 1.
+        # It would refuse the empty weights that follow, which suit no call but the empty one.
+        return
     start = g.between(0, size // 2)
     end = g.between(start + (not g.allows_empty), size + 2)
     if step < 0:

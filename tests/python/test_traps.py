@@ -86,6 +86,12 @@ def test_an_empty_product_is_its_bias_after_a_full_one(options):
     assert_array_equal(y, np.tile(bias, (4, 1)), strict=True)
 
 
+def test_sizes_that_are_never_equal_still_broadcast_from_one(options):
+    s = Sketch()
+    x = s.input([2.0], ["n"])
+    assert_array_equal(s.run(s.Add(s.Pad(x, [1, 0]), x), **options)[0], [2, 4])
+
+
 @pytest.mark.parametrize("folded", [False, True])
 def test_integers_do_not_go_through_floats(options, folded):
     s = Sketch()
