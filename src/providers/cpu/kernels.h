@@ -37,6 +37,7 @@ KernelSpecs pool_kernels();
 KernelSpecs reduce_kernels();
 KernelSpecs softmax_kernels();
 KernelSpecs source_kernels();
+KernelSpecs winograd_kernels();
 
 template <class Loaded>
 std::unique_ptr<Executor> load(const LoadContext& context) {
