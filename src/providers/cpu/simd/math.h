@@ -120,8 +120,10 @@ HWY_API Vec pow(Vec x, Vec y) {
   const Vec small = hn::Mul(y, hn::Mul(log_mantissa(x, exponent), splat(kLog2E)));
   const Vec magic = splat(kExponentMagic);
   const Vec n = hn::Sub(hn::Add(hn::MulAdd(y, exponent, small), magic), magic);
-  // The FMA cancels the large part exactly, before the fraction is rounded.
-  const Vec fraction = hn::Add(hn::MulSub(y, exponent, n), small);
+  // The top 12 bits of y times the exponent is exact, so n cancels before anything is rounded.
+  const Vec top = hn::And(y, hn::BitCast(kF32, hn::Set(kI32, -4096)));
+  const Vec fraction =
+      hn::Add(hn::MulSub(top, exponent, n), hn::MulAdd(hn::Sub(y, top), exponent, small));
   const Vec power =
       scale_by_power(exp2_fraction(fraction), at_most(at_least(n, splat(-160)), splat(160)));
 
@@ -169,7 +171,6 @@ HWY_API Vec gelu(Vec x) {
   const Vec tail =
       exp2_in_range(polynomial(size, -1, -1.1511152F, -4.5910457e-1F, -5.283979e-2F, 7.576094e-3F,
                                -5.2754936e-4F, -2.9289542e-5F, 7.935947e-6F, -3.6947372e-7F));
-  // Highway 1.0.3's IfNegativeThenElse mixes the bits of both choices on SSSE3.
   return hn::Mul(x, hn::IfThenElse(hn::Lt(x, zero()), tail, hn::Sub(splat(1), tail)));
 }
 
