@@ -11,6 +11,11 @@ constexpr bool kIsNarrow = std::is_class_v<T>;
 template <class Wide>
 std::vector<Wide> widen(const Tensor& tensor) {
   std::vector<Wide> result(static_cast<size_t>(tensor.size()));
+  if (tensor.dtype() == DType::kBool) {  // A caller's bytes need not be 0 or 1.
+    const auto* bytes = static_cast<const uint8_t*>(tensor.data());
+    for (size_t i = 0; i < result.size(); ++i) result[i] = bytes[i] != 0 ? 1 : 0;
+    return result;
+  }
   visit_dtype(tensor.dtype(), [&]<class T>(std::type_identity<T>) {
     using Step = std::conditional_t<kIsNarrow<T>, float, T>;
     const std::span<const T> values = tensor.values<T>();

@@ -59,6 +59,7 @@ class Placer {
       }
     }
     for (const Graph::Output& output : graph.outputs()) place_output(*output.value);
+    for (Step& step : plan_.steps) drop_repeats(step.origins);
   }
 
  private:
@@ -162,7 +163,6 @@ class Placer {
     for (const Node* node : step.chain.nodes) {
       step.origins.insert(step.origins.end(), node->origins.begin(), node->origins.end());
     }
-    drop_repeats(step.origins);
     append(std::move(step));
   }
 

@@ -49,8 +49,20 @@ AssertionResult is_close(const Tensor& actual, const Tensor& expected, double to
 AssertionResult has_same_bits(const Tensor& actual, const Tensor& expected) {
   AssertionResult equal = is_close(actual, expected, 0);
   if (!equal || actual.size() == 0) return equal;
-  if (std::memcmp(actual.data(), expected.data(), actual.byte_size()) == 0) return equal;
-  return AssertionFailure() << "the values are equal, but their bits differ";
+  // Equal values differ in bits only as zeros of either sign. A NaN's payload is no promise.
+  const std::vector<double> got = to_doubles(actual);
+  const std::vector<double> want = to_doubles(expected);
+  for (size_t i = 0; i < want.size(); ++i) {
+    if (want[i] == 0 && std::signbit(got[i]) != std::signbit(want[i])) {
+      return AssertionFailure() << "element " << i << " is a zero of the other sign";
+    }
+  }
+  // Wide integers may round to the same double.
+  if (is_float(actual.dtype()) ||
+      std::memcmp(actual.data(), expected.data(), actual.byte_size()) == 0) {
+    return equal;
+  }
+  return AssertionFailure() << "the integers differ in their lowest bits";
 }
 
 }  // namespace ridgeline::testing

@@ -1,0 +1,23 @@
+// The graphs that every CPU kernel is tested on.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/planned.h"
+
+namespace ridgeline::testing {
+
+struct KernelCase {
+  std::string kernel;  // Which the plan must use.
+  std::string label;
+  Drawing draw;
+  double tolerance = 2e-6;  // Of the largest result: a few dozen roundings of a float.
+};
+
+void add_product_cases(std::vector<KernelCase>& cases);
+void add_window_cases(std::vector<KernelCase>& cases);
+void add_row_cases(std::vector<KernelCase>& cases);
+void add_movement_cases(std::vector<KernelCase>& cases);
+
+}  // namespace ridgeline::testing

@@ -1,0 +1,130 @@
+// Holds every CPU kernel, on every instruction set of this host, to the reference and to what its
+// descriptor declares.
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "base/os/memory.h"
+#include "plan/memory_layout.h"
+#include "providers/builtin.h"
+#include "providers/cases.h"
+#include "support/tensors.h"
+
+namespace ridgeline::testing {
+namespace {
+
+Bindings bindings() { return {{"n", 11}}; }
+
+std::vector<KernelCase> all_cases() {
+  std::vector<KernelCase> cases;
+  for (const auto add : {add_product_cases, add_window_cases, add_row_cases, add_movement_cases})
+    add(cases);
+  return cases;
+}
+
+// Bytes that read as NaN, with more of them on both sides that must not change.
+class Fenced {
+ public:
+  explicit Fenced(size_t bytes) : bytes_(bytes), memory_(os::allocate(bytes + 2 * kFence)) {
+    std::memset(memory_.get(), 0xff, bytes + 2 * kFence);
+  }
+
+  std::byte* data() const { return memory_.get() + kFence; }
+
+  bool is_intact() const {
+    const auto untouched = [](const std::byte* fence) {
+      return std::all_of(fence, fence + kFence, [](std::byte b) { return b == std::byte{0xff}; });
+    };
+    return untouched(memory_.get()) && untouched(data() + bytes_);
+  }
+
+ private:
+  static constexpr size_t kFence = 256;
+
+  size_t bytes_;
+  std::shared_ptr<std::byte> memory_;
+};
+
+// Runs a plan with every buffer and every step's scratch apart, where an arena would hide overruns.
+std::vector<Tensor> run_fenced(const Planned& planned, int threads) {
+  const Plan& plan = *planned.plan;
+  MemoryLayout layout = lay_out(plan, bindings(), threads);
+  std::vector<Fenced> buffers;
+  for (size_t i = 0; i < plan.buffers.size(); ++i) {
+    const Buffer& buffer = plan.buffers[i];
+    const Fenced& memory = buffers.emplace_back(layout.buffer_bytes[i]);
+    Tensor given;
+    if (buffer.kind == Buffer::Kind::kInput) given = planned.feed[buffer.index];
+    if (buffer.kind == Buffer::Kind::kConstant) given = buffer.value->constant->evaluate();
+    if (given.size() > 0) std::memcpy(memory.data(), given.data(), given.byte_size());
+  }
+  const auto address = [&](int slot) {
+    return buffers[plan.slots[slot].buffer].data() + layout.slot_offsets[slot];
+  };
+
+  WeightStore weights;
+  Team team(threads);
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    const Step& step = plan.steps[i];
+    MemoryLayout::StepLayout& placed = layout.steps[i];
+    for (size_t p = 0; p < step.inputs.size(); ++p) placed.inputs[p].data = address(step.inputs[p]);
+    for (size_t p = 0; p < step.outputs.size(); ++p)
+      placed.outputs[p].data = address(step.outputs[p]);
+    const Fenced scratch(placed.scratch_bytes);
+    const auto executor = step.kernel->load({step.chain, plan.device, weights});
+    if (placed.has_work) executor->run({layout.operands(i), scratch.data(), team});
+    EXPECT_TRUE(scratch.is_intact()) << step.descriptor.id << " used more scratch than it declares";
+  }
+  EXPECT_TRUE(std::ranges::all_of(buffers, &Fenced::is_intact));
+
+  std::vector<Tensor> outputs;
+  for (const int slot : plan.outputs) {
+    const Value& value = *plan.slots[slot].value;
+    outputs.push_back(
+        Tensor::borrow(value.dtype(), evaluate(value.shape(), bindings()), address(slot)).clone());
+  }
+  return outputs;
+}
+
+void expect_same_bits(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) {
+  ASSERT_EQ(actual.size(), expected.size());
+  for (size_t i = 0; i < actual.size(); ++i) EXPECT_TRUE(has_same_bits(actual[i], expected[i]));
+}
+
+TEST(CpuKernels, MatchTheReferenceWithTheSameBitsOnAnyThreadsAndInstructions) {
+  for (const KernelCase& test : all_cases()) {
+    const std::vector<Tensor> expected =
+        Planned::from(test.draw, find_device("cpu"), {.optimize = false}).run(1, bindings());
+    std::vector<Tensor> with_fma;
+    for (const Device& device : std::span(host_devices()).subspan(1)) {
+      SCOPED_TRACE(test.kernel + " " + test.label + " on " + device.name);
+      const Planned planned = Planned::from(test.draw, device);
+      EXPECT_THAT(planned.kernels(), ::testing::Contains(test.kernel));
+      const std::vector<Tensor> actual = run_fenced(planned, 1);
+      ASSERT_EQ(actual.size(), expected.size());
+      for (size_t i = 0; i < actual.size(); ++i) {
+        EXPECT_TRUE(is_close(actual[i], expected[i], test.tolerance));
+      }
+      expect_same_bits(run_fenced(planned, 3), actual);
+      if (device.instructions == "baseline") continue;
+      expect_same_bits(planned.run(2, bindings()), actual);
+      if (with_fma.empty()) with_fma = actual;
+      expect_same_bits(actual, with_fma);
+    }
+  }
+}
+
+TEST(CpuKernels, EachHasACase) {
+  std::set<std::string> tested;
+  for (const KernelCase& test : all_cases()) tested.insert(test.kernel);
+  for (const Kernel& kernel : builtin_kernels().kernels()) {
+    const std::string& id = kernel.descriptor.id;
+    if (!id.starts_with("cpu.")) continue;
+    EXPECT_THAT(tested, ::testing::Contains(id.substr(4, id.rfind('.') - 4)));
+  }
+}
+
+}  // namespace
+}  // namespace ridgeline::testing
