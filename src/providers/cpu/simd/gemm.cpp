@@ -35,7 +35,7 @@ HWY_API void accumulate(const float* const (&rows)[kRows], int64_t k, const floa
   for (int r = 0; r < kRows; ++r) {
     const Vec left = splat(rows[r][k]);
     RIDGELINE_UNROLL
-    for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(left, right[v], sums[r][v]);
+    for (int v = 0; v < kVectors; ++v) multiply_into(sums[r][v], left, right[v]);
   }
 }
 
@@ -63,15 +63,16 @@ HWY_API void finish(const Finish& steps, const Tile& tile, Vec (&sums)[kRows][kV
 template <int kRows, int kVectors>
 HWY_NOINLINE void multiply_tile(const GemmBlock& block, const Tile& tile) {
   const int64_t out_stride = block.out_stride;
-  float* const out = block.out + tile.row * out_stride + tile.column;
+  float* out = block.out + tile.row * out_stride + tile.column;
   Vec sums[kRows][kVectors];
   const float* rows[kRows];
+  const float* so_far = out;
   RIDGELINE_UNROLL
-  for (int r = 0; r < kRows; ++r) {
+  for (int r = 0; r < kRows; ++r, so_far = opaque(so_far + out_stride)) {
     rows[r] = block.rows[tile.row + r];
     RIDGELINE_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      sums[r][v] = block.accumulate ? load(out + r * out_stride + v * kLanes) : zero();
+      sums[r][v] = block.accumulate ? load(so_far + v * kLanes) : zero();
     }
   }
 
@@ -80,7 +81,7 @@ HWY_NOINLINE void multiply_tile(const GemmBlock& block, const Tile& tile) {
   const int64_t prefetch_step = tile.prefetch_step;
   for (const Segment& segment : block.segments) {
     int64_t k = segment.offset;
-    for (const int64_t end = k + segment.length / kDepthUnroll * kDepthUnroll; k != end;
+    for (const int64_t end = k + (segment.length & -kDepthUnroll); k != end;
          k += kDepthUnroll, panel += kDepthUnroll * kPanelWidth, prefetch += prefetch_step) {
       RIDGELINE_UNROLL
       for (int64_t u = 0; u < kDepthUnroll; ++u) {
@@ -97,9 +98,9 @@ HWY_NOINLINE void multiply_tile(const GemmBlock& block, const Tile& tile) {
 
   finish(block.finish, tile, sums);
   RIDGELINE_UNROLL
-  for (int r = 0; r < kRows; ++r) {
+  for (int r = 0; r < kRows; ++r, out = opaque(out + out_stride)) {
     RIDGELINE_UNROLL
-    for (int v = 0; v < kVectors; ++v) store(sums[r][v], out + r * out_stride + v * kLanes);
+    for (int v = 0; v < kVectors; ++v) store(sums[r][v], out + v * kLanes);
   }
 }
 

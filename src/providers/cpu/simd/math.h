@@ -171,6 +171,7 @@ HWY_API Vec gelu(Vec x) {
   const Vec tail =
       exp2_in_range(polynomial(size, -1, -1.1511152F, -4.5910457e-1F, -5.283979e-2F, 7.576094e-3F,
                                -5.2754936e-4F, -2.9289542e-5F, 7.935947e-6F, -3.6947372e-7F));
+  // Highway 1.0.3's IfNegativeThenElse mixes the bits of both choices on SSSE3.
   return hn::Mul(x, hn::IfThenElse(hn::Lt(x, zero()), tail, hn::Sub(splat(1), tail)));
 }
 

@@ -68,6 +68,23 @@ HWY_API void for_each_vector(int64_t length, const Body& body) {
   if (i < length) body(i, length - i);
 }
 
+// sum += a·b, in place. Left to choose among x86's forms of FMA with nearly every register live, GCC
+// moves accumulators about and spills some.
+HWY_API void multiply_into(Vec& sum, Vec a, Vec b) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
+}
+
+// Hides a pointer's value, so that GCC steps it instead of keeping every address on the stack.
+template <class T>
+HWY_API T* opaque(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
 // x, unless `bound` is beyond it. So a NaN in x stays, and so does the sign of a zero.
 #if HWY_ARCH_X86
 HWY_API Vec at_least(Vec x, Vec bound) { return hn::Max(bound, x); }
