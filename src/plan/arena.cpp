@@ -16,7 +16,7 @@ size_t ArenaAllocator::allocate(size_t bytes) {
   bytes = whole_lines(bytes);
   if (bytes == 0) return 0;
   const auto gap = by_size_.lower_bound({bytes, 0});
-  if (gap == by_size_.end()) {
+  if (gap == by_size_.end() || (exact_ && gap->first != bytes)) {
     if (__builtin_add_overflow(top_, bytes, &top_)) {
       fail<ResourceError>("the run needs more memory than can be addressed; use smaller inputs");
     }
@@ -32,6 +32,10 @@ size_t ArenaAllocator::allocate(size_t bytes) {
 void ArenaAllocator::free(size_t offset, size_t bytes) {
   bytes = whole_lines(bytes);
   if (bytes == 0) return;
+  if (exact_) {
+    add_gap(offset, bytes);
+    return;
+  }
   if (const auto after = gaps_.find(offset + bytes); after != gaps_.end()) {
     bytes += after->second;
     remove_gap(after->first, after->second);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <set>
 #include <utility>
@@ -10,7 +11,14 @@ namespace ridgeline {
 
 class ArenaAllocator {
  public:
-  // The offset is aligned to a cache line. It is in the smallest gap that fits.
+  enum class Reuse : uint8_t {
+    kBestFit,   // Freed blocks join up, and a block goes into the smallest gap that fits.
+    kSameSize,  // A block only takes the place of one of its own size.
+  };
+
+  explicit ArenaAllocator(Reuse reuse = Reuse::kBestFit) : exact_(reuse == Reuse::kSameSize) {}
+
+  // The offset is aligned to a cache line.
   size_t allocate(size_t bytes);
   void free(size_t offset, size_t bytes);
 
@@ -21,6 +29,7 @@ class ArenaAllocator {
   void add_gap(size_t offset, size_t bytes);
   void remove_gap(size_t offset, size_t bytes);
 
+  bool exact_;
   std::map<size_t, size_t> gaps_;                // Offset to size.
   std::set<std::pair<size_t, size_t>> by_size_;  // Size, then offset.
   size_t top_ = 0;                               // Everything from here on is free.

@@ -8,6 +8,9 @@
 namespace ridgeline {
 namespace {
 
+// A larger arena would not stay in any cache, so it is packed as tightly as it can be.
+constexpr size_t kMaxRoomyArena = size_t{24} << 20;
+
 size_t bytes_of(const Value& value, const Bindings& bindings) {
   try {
     return element_count(evaluate(value.shape(), bindings)) * dtype_size(value.dtype());
@@ -17,16 +20,33 @@ size_t bytes_of(const Value& value, const Bindings& bindings) {
   }
 }
 
+void place_in_arena(const Plan& plan, ArenaAllocator::Reuse reuse, MemoryLayout& layout) {
+  ArenaAllocator arena(reuse);
+  std::vector<std::vector<int>> ending(plan.steps.size());
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    for (const int slot : plan.steps[i].outputs) {
+      const int buffer = plan.slots[slot].buffer;
+      if (plan.buffers[buffer].kind != Buffer::Kind::kArena) continue;
+      layout.buffer_offsets[buffer] = arena.allocate(layout.buffer_bytes[buffer]);
+      ending[plan.buffers[buffer].last_step].push_back(buffer);
+    }
+    MemoryLayout::StepLayout& placed = layout.steps[i];
+    placed.scratch_offset = arena.allocate(placed.scratch_bytes);
+    arena.free(placed.scratch_offset, placed.scratch_bytes);
+    for (const int buffer : ending[i]) {
+      arena.free(layout.buffer_offsets[buffer], layout.buffer_bytes[buffer]);
+    }
+  }
+  layout.arena_bytes = arena.size();
+}
+
 }  // namespace
 
 MemoryLayout lay_out(const Plan& plan, const Bindings& bindings, int threads) {
   MemoryLayout layout{.bindings = bindings};
-  std::vector<std::vector<int>> ending(plan.steps.size());
-  for (int i = 0; i < std::ssize(plan.buffers); ++i) {
-    const Buffer& buffer = plan.buffers[i];
+  for (const Buffer& buffer : plan.buffers) {
     layout.buffer_bytes.push_back(bytes_of(*buffer.value, bindings));
     if (buffer.kind == Buffer::Kind::kOutput) layout.output_bytes += layout.buffer_bytes.back();
-    if (buffer.kind == Buffer::Kind::kArena) ending[buffer.last_step].push_back(i);
   }
   layout.buffer_offsets.resize(plan.buffers.size());
 
@@ -40,7 +60,6 @@ MemoryLayout lay_out(const Plan& plan, const Bindings& bindings, int threads) {
     layout.slot_offsets.push_back(offset * static_cast<int64_t>(dtype_size(view.dtype)));
   }
 
-  ArenaAllocator arena;
   layout.steps.resize(plan.steps.size());
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const Step& step = plan.steps[i];
@@ -48,23 +67,20 @@ MemoryLayout lay_out(const Plan& plan, const Bindings& bindings, int threads) {
     for (const int slot : step.inputs) placed.inputs.push_back(views[slot]);
     for (const int slot : step.outputs) {
       placed.outputs.push_back(views[slot]);
-      const int buffer = plan.slots[slot].buffer;
-      placed.has_work = placed.has_work || layout.buffer_bytes[buffer] > 0;
-      if (plan.buffers[buffer].kind == Buffer::Kind::kArena) {
-        layout.buffer_offsets[buffer] = arena.allocate(layout.buffer_bytes[buffer]);
-      }
+      placed.has_work = placed.has_work || views[slot].size() > 0;
     }
     if (placed.has_work && step.kernel->scratch_bytes) {
       placed.scratch_bytes =
           step.kernel->scratch_bytes(step.chain, layout.operands(i), plan.device, threads);
-      placed.scratch_offset = arena.allocate(placed.scratch_bytes);
-      arena.free(placed.scratch_offset, placed.scratch_bytes);
-    }
-    for (const int buffer : ending[i]) {
-      arena.free(layout.buffer_offsets[buffer], layout.buffer_bytes[buffer]);
     }
   }
-  layout.arena_bytes = arena.size();
+
+  // Threads divide tensors of one size alike. Where those take each other's place, a core goes on
+  // writing the lines that it already owns, instead of taking them from another core's cache.
+  if (threads > 1) place_in_arena(plan, ArenaAllocator::Reuse::kSameSize, layout);
+  if (threads == 1 || layout.arena_bytes > kMaxRoomyArena) {
+    place_in_arena(plan, ArenaAllocator::Reuse::kBestFit, layout);
+  }
   return layout;
 }
 

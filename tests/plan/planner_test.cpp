@@ -175,6 +175,13 @@ TEST(Arena, LiveBlocksNeverOverlapAndFreedOnesJoinUp) {
   EXPECT_EQ(arena.allocate(arena.size()), 0);
 }
 
+TEST(Arena, CanKeepEachPlaceForOneSize) {
+  ArenaAllocator arena(ArenaAllocator::Reuse::kSameSize);
+  arena.free(arena.allocate(256), 256);
+  EXPECT_EQ(arena.allocate(128), 256);
+  EXPECT_EQ(arena.allocate(256), 0);
+}
+
 TEST(WeightStore, PacksAWeightOnceForEachFormat) {
   WeightStore store;
   int packs = 0;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/prefetch.h"
 #include "providers/cpu/reduction_order.h"
 #include "providers/cpu/routines.h"
 #include "providers/cpu/simd/gemm.h"
@@ -15,6 +16,7 @@
 namespace ridgeline::cpu {
 namespace {
 
+// Four tiles of rows share each panel of keys, and at usual lengths their scores stay in L1.
 constexpr int64_t kMaxStripRows = 24;
 
 struct Scratch : ScratchPlan {
@@ -52,6 +54,47 @@ float* row_of(const View& view, int64_t batch, int64_t head, int64_t row) {
   };
   return view.as<float>() + along(0, batch) + along(1, head) + along(2, row);
 }
+
+// Asks for the next head's operands a row at a time, while this head's queries are worked on. Their
+// rows lie too far apart for the hardware to foresee.
+class NextHead {
+ public:
+  NextHead(const Call& call, const Strip& strip) {
+    const Sizes& shape = call.outputs[0].shape;
+    const int64_t next = std::min(strip.batch * shape[1] + strip.head + 1, shape[0] * shape[1] - 1);
+    const int64_t batch = next / shape[1];
+    const int64_t head = next % shape[1];
+    const auto rows_of = [&](const View& view) {
+      return Rows{row_of(view, batch, head * view.shape[1] / shape[1], 0), view.strides[2],
+                  view.shape[3]};
+    };
+    reads_ = {rows_of(call.inputs[0]), rows_of(call.inputs[1]), rows_of(call.inputs[2])};
+    writes_ = rows_of(call.outputs[0]);
+  }
+
+  void request(int64_t row) const {
+    for (const Rows& rows : reads_) {
+      for (int64_t i = 0; i < rows.length; i += kLineFloats) {
+        prefetch(address_of(rows.first, row * rows.stride + i));
+      }
+    }
+    for (int64_t i = 0; i < writes_.length; i += kLineFloats) {
+      prefetch_to_write(address_of(writes_.first, row * writes_.stride + i));
+    }
+  }
+
+ private:
+  static constexpr int64_t kLineFloats = os::kCacheLine / sizeof(float);
+
+  struct Rows {
+    const float* first;
+    int64_t stride;
+    int64_t length;
+  };
+
+  std::array<Rows, 3> reads_;
+  Rows writes_;
+};
 
 class Attention : public Executor {
  public:
@@ -143,8 +186,10 @@ class Attention : public Executor {
                     .out_stride = scratch.score_stride};
     gemm_.multiply(block);
 
+    const NextHead next(call, strip);
     std::array<float, kMaxStripRows> sums;
     for (int64_t r = 0; r < strip.rows; ++r) {
+      next.request(strip.query + r);
       float* row = scores + r * scratch.score_stride;
       int64_t length = visible_to(strip.query + r);
       sums[r] = softmax_.exponentiate(row, mask_of(call, scratch, strip, strip.query + r), scale_,

@@ -1,52 +1,65 @@
 #include "providers/cpu/blocking.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/sizes.h"
+#include "providers/cpu/tasks.h"
 
 namespace ridgeline::cpu {
 namespace {
 
-int64_t knob(const char* name, int64_t usual) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::atoll(text) : usual;
-}
+// The tile streams both operands from L2 at full speed, so a pass is as deep as L2 allows: every
+// further pass reloads the result.
+constexpr int64_t kMaxDepth = 768;
+
+// With this many rows a member can read all the weights from memory behind its arithmetic. It then
+// keeps the same rows from step to step, and no activation crosses between cores.
+constexpr int64_t kMinOwnRows = 48;
+
+// Multiply-adds that are worth a task.
+constexpr int64_t kMinTaskWork = int64_t{1} << 17;
+
+// Shares of L2. The rest is for the panels that stream through.
+constexpr double kResidentRight = 0.4;
+constexpr double kLeftBlock = 0.45;
+constexpr double kResultBlock = 0.3;
 
 }  // namespace
 
 Blocking choose_blocking(const ProductShape& shape, const GemmRoutines& gemm, const Device& device,
                          int threads) {
-  const int64_t kMaxDepth = knob("KC", 384), kLeft = knob("LEFT", 50), kTasks = knob("TASKS", 4),
-                kSmall = knob("SMALL", 40), kOut = knob("OUT", 25);
-  Blocking blocking;
+  const auto floats_in = [&](double share) {
+    return static_cast<int64_t>(share * static_cast<double>(device.l2_bytes) / sizeof(float));
+  };
+  const auto rows_within = [&](double share, int64_t length) {
+    return std::clamp(floats_in(share) / length, gemm.tile_rows, kMaxBlockRows);
+  };
   const int64_t depth = std::max<int64_t>(shape.depth, 1);
   const int64_t panels = ceil_div(shape.columns, gemm.panel_width);
   const int64_t tiles = ceil_div(shape.rows, gemm.tile_rows);
-  const int64_t l2 = device.l2_bytes / 4;
-  const int64_t work = shape.count * shape.rows * shape.columns * depth;
-  const int64_t wanted = std::clamp<int64_t>(work / 65536, 1, threads == 1 ? 1 : threads * kTasks);
-  const int64_t per_product = ceil_div(wanted, shape.count);
+  const int64_t worth = shape.count * shape.rows * shape.columns / ceil_div(kMinTaskWork, depth);
+  const int64_t tasks = ceil_div(
+      std::clamp<int64_t>(worth, 1, threads == 1 ? 1 : threads * kTasksPerMember), shape.count);
 
-  if (depth * panels * gemm.panel_width <= l2 * kSmall / 100 && shape.rows >= shape.columns) {
-    blocking.rows_first = true;
-    blocking.depth = depth;
-    const int64_t rows =
-        std::clamp<int64_t>(l2 * kOut / 100 / shape.columns, gemm.tile_rows, kMaxBlockRows);
-    blocking.row_blocks = std::min(tiles, round_up(ceil_div(shape.rows, rows), per_product));
-    return blocking;
+  if (depth * panels * gemm.panel_width <= floats_in(kResidentRight) &&
+      shape.rows >= shape.columns) {
+    const int64_t blocks = ceil_div(shape.rows, rows_within(kResultBlock, shape.columns));
+    // A shallow tile is over before a line can arrive, so it asks for the next tile's.
+    return {.row_blocks = std::min(tiles, round_up(blocks, tasks)),
+            .depth = depth,
+            .rows_first = true,
+            .lead = gemm.tile_rows};
   }
-  blocking.depth = round_up(ceil_div(depth, ceil_div(depth, kMaxDepth)), 4);
-  const int64_t rows =
-      std::clamp<int64_t>(l2 * kLeft / 100 / blocking.depth, gemm.tile_rows, kMaxBlockRows);
-  blocking.row_blocks = ceil_div(shape.rows, rows);
-  if (blocking.row_blocks > 1) blocking.row_blocks = round_up(blocking.row_blocks, threads);
+
+  Blocking blocking{.depth = round_up(ceil_div(depth, ceil_div(depth, kMaxDepth)), 4)};
+  int64_t bands = threads;
+  while (bands > 1 && (threads % bands != 0 || shape.rows < bands * kMinOwnRows)) --bands;
+  blocking.row_blocks =
+      round_up(ceil_div(shape.rows, rows_within(kLeftBlock, blocking.depth)), bands);
   const int64_t height = ceil_div(shape.rows, blocking.row_blocks);
-  const int64_t by_cache = ceil_div(height * shape.columns, l2 * kOut / 100);
-  blocking.column_blocks = std::max(by_cache, ceil_div(per_product, blocking.row_blocks));
-  if (blocking.row_blocks == 1 && blocking.column_blocks > 1)
-    blocking.column_blocks = round_up(blocking.column_blocks, threads);
-  blocking.column_blocks = std::min(blocking.column_blocks, panels);
+  const int64_t blocks = std::max(ceil_div(height * shape.columns, floats_in(kResultBlock)),
+                                  ceil_div(tasks, blocking.row_blocks));
+  blocking.column_blocks = std::min(panels, blocks == 1 ? 1 : round_up(blocks, threads / bands));
   blocking.row_blocks = std::min(blocking.row_blocks, tiles);
   return blocking;
 }

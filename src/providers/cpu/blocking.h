@@ -23,7 +23,8 @@ struct Blocking {
   int64_t row_blocks = 1;     // Even shares of the rows, none above kMaxBlockRows.
   int64_t column_blocks = 1;  // Even shares of the panels.
   int64_t depth = 1;          // The most that one pass over a block takes.
-  bool rows_first = false;    // As in GemmBlock.
+  bool rows_first = false;    // These two as in GemmBlock.
+  int64_t lead = 0;
 };
 
 Blocking choose_blocking(const ProductShape& shape, const GemmRoutines& gemm, const Device& device,

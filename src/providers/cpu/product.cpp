@@ -83,7 +83,8 @@ void multiply(const Product& product, const Result& result, const GemmRoutines& 
                    .columns = block.columns,
                    .out = result.data(block.row, block.column),
                    .out_stride = result.row_stride(),
-                   .rows_first = blocking.rows_first};
+                   .rows_first = blocking.rows_first,
+                   .lead = blocking.lead};
     for (size_t i = 0; i < passes.size(); ++i) {
       work.segments = passes[i].segments;
       work.panels = block.panels + passes[i].start * width;

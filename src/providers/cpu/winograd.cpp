@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <cstdlib>
 
 #include "ops/window.h"
 #include "providers/cpu/epilogue.h"
@@ -20,12 +19,11 @@ namespace {
 // With fewer channels the transforms cost more than the products save.
 constexpr int64_t kMinChannels = 32;
 
-constexpr int64_t kMaxChunkTiles = 192;
-
-int64_t knob(const char* name, int64_t usual) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::atoll(text) : usual;
-}
+// A chunk that one member keeps to itself has four tiles of rows, and stays in L2 up to so many
+// channels. A shared chunk is larger, to read the filters less often.
+constexpr int64_t kOwnChunkTiles = 24;
+constexpr int64_t kMaxOwnChannels = 128;
+constexpr int64_t kMaxChunkTiles = 96;
 
 bool accepts(const Chain& chain) {
   const Attributes& attributes = chain.nodes[0]->attributes;
@@ -66,10 +64,9 @@ struct Scratch : ScratchPlan, Tiling {
       : Tiling(operands) {
     // With tiles enough, each member keeps chunks of its own in its cache and reads all the
     // filters. Otherwise the members share each chunk, and divide the filters.
-    const int64_t own_tiles = knob("WT", 24);
-    shared = tiles < threads * own_tiles || filters.channels > knob("WC", 128);
-    chunks =
-        shared ? ceil_div(tiles, knob("WS", 96)) : round_up(ceil_div(tiles, own_tiles), threads);
+    shared = tiles < threads * kOwnChunkTiles || filters.channels > kMaxOwnChannels;
+    chunks = shared ? ceil_div(tiles, kMaxChunkTiles)
+                    : round_up(ceil_div(tiles, kOwnChunkTiles), threads);
     // An odd number of lines apart, so that a tile's positions fall into different cache sets.
     const auto stride_for = [&](int64_t channels) {
       return (ceil_div(ceil_div(tiles, chunks) * channels, 16) | 1) * 16;

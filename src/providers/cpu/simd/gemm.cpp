@@ -1,5 +1,6 @@
 #include "providers/cpu/simd/gemm.h"
 
+#include "providers/cpu/prefetch.h"
 #include "providers/cpu/simd/transpose4.h"
 #include "providers/cpu/simd/vector.h"
 
@@ -60,6 +61,26 @@ HWY_API void finish(const Finish& steps, const Tile& tile, Vec (&sums)[kRows][kV
   }
 }
 
+// Asks for the lines of the result and of a residual, `lead` rows below the tile.
+template <int kRows, int kVectors>
+HWY_API void prefetch_ports(const GemmBlock& block, const Tile& tile) {
+  const auto each_line = [&](const float* base, int64_t stride, auto request) HWY_ATTR {
+    uintptr_t row = address_of(base, (tile.row + block.lead) * stride + tile.column);
+    RIDGELINE_UNROLL
+    for (int r = 0; r < kRows; ++r, row += stride * sizeof(float)) {
+      RIDGELINE_UNROLL
+      for (size_t byte = 0; byte < sizeof(Vec) * kVectors; byte += kLine) request(row + byte);
+    }
+  };
+  if (!block.accumulate) {
+    each_line(block.out, block.out_stride, [](uintptr_t line) { prefetch_to_write(line); });
+  }
+  for (const Finish::Addend& addend : block.finish.addends) {
+    if (addend.row_stride == 0) continue;
+    each_line(addend.data, addend.row_stride, [](uintptr_t line) { prefetch(line); });
+  }
+}
+
 template <int kRows, int kVectors>
 HWY_NOINLINE void multiply_tile(const GemmBlock& block, const Tile& tile) {
   const int64_t out_stride = block.out_stride;
@@ -76,18 +97,17 @@ HWY_NOINLINE void multiply_tile(const GemmBlock& block, const Tile& tile) {
     }
   }
 
+  if (block.lead >= 0) prefetch_ports<kRows, kVectors>(block, tile);
   const float* panel = tile.panel;
-  uintptr_t prefetch = tile.prefetch;
+  uintptr_t ahead = tile.prefetch;
   const int64_t prefetch_step = tile.prefetch_step;
   for (const Segment& segment : block.segments) {
     int64_t k = segment.offset;
     for (const int64_t end = k + (segment.length & -kDepthUnroll); k != end;
-         k += kDepthUnroll, panel += kDepthUnroll * kPanelWidth, prefetch += prefetch_step) {
+         k += kDepthUnroll, panel += kDepthUnroll * kPanelWidth, ahead += prefetch_step) {
       RIDGELINE_UNROLL
       for (int64_t u = 0; u < kDepthUnroll; ++u) {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        if (u < kPrefetchLines)
-          __builtin_prefetch(reinterpret_cast<char*>(prefetch + u * kLine), 0, 2);
+        if (u < kPrefetchLines) prefetch(ahead + u * kLine);
         accumulate(rows, k + u, panel + u * kPanelWidth, sums);
       }
     }

@@ -36,6 +36,9 @@ struct GemmBlock {
   // Whether each tile of rows crosses all the panels before the next one starts. That suits shallow
   // products, whose panels stay in cache and whose time goes into writing the result.
   bool rows_first = false;
+
+  // How many rows ahead of a tile its result and residual are prefetched; negative for not at all.
+  int64_t lead = -1;
 };
 
 struct GemmRoutines {

@@ -1,5 +1,6 @@
 #include "providers/cpu/simd/loops.h"
 
+#include <type_traits>
 #include <utility>
 
 #include "providers/cpu/simd/math.h"
@@ -8,8 +9,7 @@ HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu {
 namespace {
 
-constexpr int64_t kUnroll = 4;
-constexpr int64_t kStep = kUnroll * kLanes;
+constexpr int64_t kStep = kBundleParts * kLanes;
 constexpr hn::Rebind<uint8_t, hn::ScalableTag<float>> kBytes;
 
 HWY_API Vec read(const float* from, int64_t count) { return load_first(from, count); }
@@ -45,42 +45,58 @@ HWY_API Cursor<T> start_row(const LoopOperand& operand, int64_t row, float* copi
     std::memset(copies, *first, kStep);
   } else {
     RIDGELINE_UNROLL
-    for (int64_t v = 0; v < kUnroll; ++v) store(splat(*first), copies + v * kLanes);
+    for (int64_t v = 0; v < kBundleParts; ++v) store(splat(*first), copies + v * kLanes);
   }
   return {reinterpret_cast<const T*>(copies), 0};
 }
 
-template <auto kFunction, class Out, class... In>
+// A function of vectors, applied to bundles part by part unless it has a form for them.
+template <auto kOfVectors, auto kOfBundles = nullptr>
+struct Function {
+  template <class... Args>
+  HWY_INLINE static auto of(const Args&... args) {
+    if constexpr (!(kIsBundle<Args> && ...)) {
+      return kOfVectors(args...);
+    } else if constexpr (std::is_null_pointer_v<decltype(kOfBundles)>) {
+      return make_bundle([&](int i) HWY_ATTR { return kOfVectors(args.parts[i]...); });
+    } else {
+      return kOfBundles(args...);
+    }
+  }
+};
+
+template <class T>
+HWY_API auto read_bundle(const T* from) {
+  return make_bundle([&](int i) HWY_ATTR { return read(from + i * kLanes, kLanes); });
+}
+
+template <class F, class Out, class... In>
 HWY_API void apply_to_row(Out* out, int64_t columns, Cursor<In>... in) {
   for (; columns >= kStep; columns -= kStep, out += kStep, ((in.at += in.step), ...)) {
-    decltype(kFunction(read(in.at, kLanes)...)) results[kUnroll];
+    const auto results = F::of(read_bundle(in.at)...);
     RIDGELINE_UNROLL
-    for (int64_t v = 0; v < kUnroll; ++v)
-      results[v] = kFunction(read(in.at + v * kLanes, kLanes)...);
-    RIDGELINE_UNROLL
-    for (int64_t v = 0; v < kUnroll; ++v) write(results[v], out + v * kLanes, kLanes);
+    for (int64_t v = 0; v < kBundleParts; ++v) write(results.parts[v], out + v * kLanes, kLanes);
   }
   for (int64_t i = 0; i < columns; i += kLanes) {
     const int64_t count = HWY_MIN(kLanes, columns - i);
-    write(kFunction(read(in.at + i, count)...), out + i, count);
+    write(F::of(read(in.at + i, count)...), out + i, count);
   }
 }
 
-template <auto kFunction, class Out, class... In, size_t... kIndex>
+template <class F, class Out, class... In, size_t... kIndex>
 HWY_API void apply_to_rows(const LoopOperand* inputs, const LoopOperand& out, int64_t rows,
                            int64_t columns, std::index_sequence<kIndex...> /*indices*/) {
   alignas(64) float copies[sizeof...(In)][kStep];
   for (int64_t row = 0; row < rows; ++row) {
-    apply_to_row<kFunction>(reinterpret_cast<Out*>(out.data + row * out.row_bytes), columns,
-                            start_row<In>(inputs[kIndex], row, copies[kIndex])...);
+    apply_to_row<F>(reinterpret_cast<Out*>(out.data + row * out.row_bytes), columns,
+                    start_row<In>(inputs[kIndex], row, copies[kIndex])...);
   }
 }
 
-template <auto kFunction, class Out, class... In>
+template <class F, class Out, class... In>
 HWY_FLATTEN void loop(const LoopOperand* inputs, const LoopOperand& out, int64_t rows,
                       int64_t columns) {
-  apply_to_rows<kFunction, Out, In...>(inputs, out, rows, columns,
-                                       std::index_sequence_for<In...>{});
+  apply_to_rows<F, Out, In...>(inputs, out, rows, columns, std::index_sequence_for<In...>{});
 }
 
 HWY_API Vec negate(Vec x) { return hn::Neg(x); }
@@ -96,12 +112,12 @@ HWY_API Mask less_or_equal(Vec a, Vec b) { return hn::Le(a, b); }
 HWY_API Mask is_nan(Vec x) { return hn::IsNaN(x); }
 HWY_API Vec where(Mask condition, Vec a, Vec b) { return hn::IfThenElse(condition, a, b); }
 
-template <auto kFunction>
-constexpr VectorLoop kUnary = loop<kFunction, float, float>;
-template <auto kFunction>
-constexpr VectorLoop kBinary = loop<kFunction, float, float, float>;
-template <auto kFunction>
-constexpr VectorLoop kComparison = loop<kFunction, uint8_t, float, float>;
+template <auto... kForms>
+constexpr VectorLoop kUnary = loop<Function<kForms...>, float, float>;
+template <auto... kForms>
+constexpr VectorLoop kBinary = loop<Function<kForms...>, float, float, float>;
+template <auto... kForms>
+constexpr VectorLoop kComparison = loop<Function<kForms...>, uint8_t, float, float>;
 
 struct Entry {
   std::string_view op;
@@ -112,26 +128,26 @@ constexpr Entry kLoops[] = {
     {"Neg", kUnary<negate>},
     {"Abs", kUnary<magnitude>},
     {"Sqrt", kUnary<root>},
-    {"Exp", kUnary<exp>},
-    {"Log", kUnary<log>},
-    {"Tanh", kUnary<tanh>},
-    {"Erf", kUnary<erf>},
-    {"Sigmoid", kUnary<sigmoid>},
-    {"Gelu", kUnary<gelu>},
-    {"GeluTanh", kUnary<gelu_tanh>},
-    {"Silu", kUnary<silu>},
+    {"Exp", kUnary<exp<Vec>, exp<Bundle<Vec>>>},
+    {"Log", kUnary<log<Vec>, log<Bundle<Vec>>>},
+    {"Tanh", kUnary<tanh<Vec>, tanh<Bundle<Vec>>>},
+    {"Erf", kUnary<erf<Vec>, erf<Bundle<Vec>>>},
+    {"Sigmoid", kUnary<sigmoid<Vec>, sigmoid<Bundle<Vec>>>},
+    {"Gelu", kUnary<gelu<Vec>, gelu<Bundle<Vec>>>},
+    {"GeluTanh", kUnary<gelu_tanh<Vec>, gelu_tanh<Bundle<Vec>>>},
+    {"Silu", kUnary<silu<Vec>, silu<Bundle<Vec>>>},
     {"Add", kBinary<add>},
     {"Sub", kBinary<subtract>},
     {"Mul", kBinary<multiply>},
     {"Div", kBinary<divide>},
-    {"Pow", kBinary<pow>},
+    {"Pow", kBinary<pow<Vec>, pow<Bundle<Vec>>>},
     {"Min", kBinary<minimum>},
     {"Max", kBinary<maximum>},
     {"Equal", kComparison<equal>},
     {"Less", kComparison<less>},
     {"LessOrEqual", kComparison<less_or_equal>},
-    {"IsNaN", loop<is_nan, uint8_t, float>},
-    {"Where", loop<where, float, uint8_t, float, float>},
+    {"IsNaN", loop<Function<is_nan>, uint8_t, float>},
+    {"Where", loop<Function<where>, float, uint8_t, float, float>},
 };
 
 VectorLoop find_loop(std::string_view op) {
