@@ -9,7 +9,7 @@ import argparse
 import json
 import sys
 from dataclasses import asdict
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
 
 from bench import accuracy, cases, host, latency, remote, report, serving
@@ -85,11 +85,20 @@ def run_suite(
     return results
 
 
+def version_of(engine: str) -> str:
+    # A development build is on the path without being installed, so it has no metadata.
+    return (
+        str(import_module(engine).__version__)
+        if engine == "ridgeline"
+        else metadata.version(engine)
+    )
+
+
 def main() -> None:
     arguments = parse_arguments()
     engines, rounds = arguments.engines, arguments.rounds
     settings = Settings(arguments.threads, arguments.avx2, arguments.exporter)
-    versions = {engine: metadata.version(engine) for engine in engines}
+    versions = {engine: version_of(engine) for engine in engines}
     conditions = report.Conditions(host.cpu_name(), versions, settings, rounds)
 
     results: object
