@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "ops/composite.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 #include "ops/reduce.h"
@@ -100,6 +101,18 @@ TEST(CpuNumerics, ALongSumDoesNotDrift) {
       },
       find_device("cpu"));
   EXPECT_NEAR(planned.run(2)[0].values<float>()[0], 0.3F, 1e-6);
+}
+
+TEST(CpuNumerics, LayerNormOfAConstantRowIsItsBias) {
+  const auto draw = [](Sketch& s) {
+    const auto filled = [](float value) {
+      return Tensor::of<float>({768}, std::vector(768, value));
+    };
+    return s.add(ops::kLayerNorm,
+                 {s.input(filled(1000.1F)), s.constant(filled(1)), s.constant(filled(2))},
+                 {{"epsilon", 1e-12}});
+  };
+  expect_within(draw, {0});
 }
 
 TEST(CpuNumerics, ASumsBitsDependOnNeitherItsLayoutNorTrailingZeros) {

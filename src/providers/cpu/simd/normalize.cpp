@@ -13,8 +13,11 @@ HWY_FLATTEN void normalize_row(const float* from, const float* scale, const floa
   const auto mean_of = [&](const auto& term) HWY_ATTR {
     return static_cast<float>(sum_of(length, term) / static_cast<double>(length));
   };
+  // Measured from the first element, the mean's rounding is small beside the spread even where the
+  // mean itself is far larger.
+  const Vec origin = splat(bias != nullptr ? from[0] : 0);
   const auto element = [&](int64_t i, int64_t count)
-                           HWY_ATTR { return load_first(from + i, count); };
+                           HWY_ATTR { return hn::Sub(load_first(from + i, count), origin); };
   // The variance is taken about the mean, in a second pass: E[x²] - E[x]² cancels badly.
   const Vec mean = splat(bias != nullptr ? mean_of(element) : 0);
   const float variance = mean_of([&](int64_t i, int64_t count) HWY_ATTR {
