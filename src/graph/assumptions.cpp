@@ -23,6 +23,11 @@ bool Assumptions::at_most(const Dim& a, const Dim& b) {
   return true;
 }
 
+bool Assumptions::guess_at_most(const Dim& a, const Dim& b) {
+  has_guesses_ = has_guesses_ || !always_at_most(a, b);
+  return at_most(a, b);
+}
+
 const Dim& Assumptions::simpler(const Dim& a, const Dim& b) {
   const auto weight = [](const Dim& dim) {
     return std::pair(dim.is_constant() ? 0 : dim.polynomial()->size, dim.hash());

@@ -17,6 +17,11 @@ class Assumptions {
   [[nodiscard]] bool equal(const Dim& a, const Dim& b);
   [[nodiscard]] bool at_most(const Dim& a, const Dim& b);
 
+  // Like at_most(), for a claim that the model does not require but that a choice rests on. A shape
+  // error after a guess may be the guess's fault.
+  [[nodiscard]] bool guess_at_most(const Dim& a, const Dim& b);
+  bool has_guesses() const { return has_guesses_; }
+
   // Of two sizes that are assumed equal, the one to carry forward.
   static const Dim& simpler(const Dim& a, const Dim& b);
 
@@ -33,6 +38,7 @@ class Assumptions {
 
   std::vector<Claim> claims_;
   std::unordered_set<uint64_t> known_;
+  bool has_guesses_ = false;
 };
 
 }  // namespace ridgeline

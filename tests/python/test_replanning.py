@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import ridgeline as rl
+from sketch import Sketch
 from small_models import DENSE, RESHAPE, SUM, assert_dense, floats, model
 
 pytestmark = pytest.mark.parametrize("optimize", [True, False])
@@ -75,3 +76,11 @@ def test_a_shape_that_is_an_input(optimize):
         session.run({"x": floats(5), "shape": np.array([2, 2])})
     with pytest.raises(rl.InputError, match=r"'shape' .* is missing"):
         session.run({"x": floats(4)})
+
+
+def test_a_wrong_guess_at_what_squeeze_drops_is_no_error(optimize):
+    sketch = Sketch()
+    image, weight = sketch.random(2, 4, 7, 7), sketch.random(4, 3)
+    pooled = sketch.AveragePool(sketch.input(image, ["b", 4, "h", "w"]), kernel_shape=[7, 7])
+    (logits,) = sketch.run(sketch.Gemm(sketch.Squeeze(pooled), weight), optimize=optimize)
+    np.testing.assert_allclose(logits, image.mean((2, 3)) @ weight, atol=1e-6)

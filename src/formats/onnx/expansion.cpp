@@ -189,7 +189,7 @@ double Expansion::number_of(const Value* value) const {
 }
 
 void Expansion::assume_at_most(const Dim& a, const Dim& b) const {
-  if (!builder_.assumptions().at_most(a, b)) need_sizes(a.is_constant() ? b : a);
+  if (!builder_.assumptions().guess_at_most(a, b)) need_sizes(a.is_constant() ? b : a);
 }
 
 Value* Expansion::scalar(DType dtype, double number) const {

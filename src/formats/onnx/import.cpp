@@ -169,7 +169,12 @@ Graph import_graph(const std::shared_ptr<const Model>& model, const ImportOption
   Graph graph;
   Builder builder(graph);
   std::vector<Value*> values = import_sources(builder, *model, cone, options);
-  for (const FileNode* node : cone.nodes) import_node(builder, *node, values);
+  try {
+    for (const FileNode* node : cone.nodes) import_node(builder, *node, values);
+  } catch (const ModelError& error) {
+    if (graph.assumptions().has_guesses()) throw NeedsInputs(error.what(), {});
+    throw;
+  }
   for (const int id : outputs) graph.add_output(model->values[id].name, values[id]);
   graph.remove_dead_nodes();  // Mostly shape arithmetic, which now lives in attributes.
   return graph;
