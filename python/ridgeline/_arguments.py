@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 
 from numpy.typing import ArrayLike
 
@@ -22,6 +22,31 @@ class SessionOptions(TypedDict, total=False):
     memory_limit: int | None
     outputs: Sequence[str] | None
     optimize: bool
+
+
+_EXPECTED = {
+    "device": "a device's name",
+    "threads": "a whole number or None",
+    "determinism": "'invariant', 'repeatable' or None",
+    "memory_limit": "a whole number of bytes or None",
+    "outputs": "a list of names or None",
+    "optimize": "True or False",
+}
+
+
+def session_options(**options: Any) -> _core.Options:
+    """Raises InputError for the first option that is unknown or of the wrong type."""
+    limit = options.get("memory_limit")
+    if isinstance(limit, float) and limit.is_integer():
+        options["memory_limit"] = int(limit)
+    for name, value in options.items():
+        if name not in _EXPECTED:
+            raise _core.InputError(f"there is no option '{name}'; use {', '.join(_EXPECTED)}")
+        try:
+            _core.Options(**{name: value})
+        except TypeError:
+            raise _core.InputError(f"{name} must be {_EXPECTED[name]}, not {value!r}") from None
+    return _core.Options(**options)
 
 
 def workload(dims: Dims | None, shapes: Shapes | None, inputs: Arrays | None) -> _core.Workload:

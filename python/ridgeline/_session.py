@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ridgeline import _core
-from ridgeline._arguments import Arrays, Determinism, Dims, Model, Shapes, workload
+from ridgeline._arguments import Arrays, Determinism, Dims, Model, Shapes, session_options, workload
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,14 @@ class Session:
         outputs: Sequence[str] | None = None,
         optimize: bool = True,
     ) -> None:
-        options = _core.Options(device, threads, determinism, memory_limit, outputs, optimize)
+        options = session_options(
+            device=device,
+            threads=threads,
+            determinism=determinism,
+            memory_limit=memory_limit,
+            outputs=outputs,
+            optimize=optimize,
+        )
         self._session = _core.Session(model, options)
         self.inputs = _infos(self._session.inputs())
         self.overridable_inputs = _infos(self._session.overridable_inputs())

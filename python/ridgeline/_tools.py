@@ -4,7 +4,15 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from ridgeline import _core
-from ridgeline._arguments import Arrays, Dims, Model, SessionOptions, Shapes, workload
+from ridgeline._arguments import (
+    Arrays,
+    Dims,
+    Model,
+    SessionOptions,
+    Shapes,
+    session_options,
+    workload,
+)
 
 if TYPE_CHECKING:
     from typing import Unpack
@@ -20,7 +28,7 @@ def explain(
     **options: "Unpack[SessionOptions]",
 ) -> dict[str, Any]:
     """Like `Session(model, **options).explain()`, but loads no weights unless it measures."""
-    text = _core.explain(model, _core.Options(**options), workload(dims, shapes, inputs), measure)
+    text = _core.explain(model, session_options(**options), workload(dims, shapes, inputs), measure)
     report: dict[str, Any] = json.loads(text)
     return report
 
@@ -52,7 +60,7 @@ def check(
     """
     text = _core.check(
         model,
-        _core.Options(**options),
+        session_options(**options),
         workload(dims, shapes, inputs),
         {} if expected is None else expected,
         tolerance,

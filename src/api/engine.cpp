@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/os/threads.h"
 #include "formats/onnx/reader.h"
 #include "graph/verify.h"
 #include "plan/cost.h"
@@ -53,6 +54,8 @@ Graph Engine::import(onnx::ImportOptions options) const {
 }
 
 Attempt Engine::try_to_plan(const onnx::ImportOptions& options) const {
+  // Folding computes, and must not do so in the caller's rounding mode.
+  const os::ScopedFloatMode mode(os::standard_float_mode(false));
   Graph graph;
   try {
     graph = import(options);

@@ -89,3 +89,21 @@ def test_something_that_is_no_model(tmp_path):
         rl.Session(onnx.load_from_string(DENSE))
     with pytest.raises(rl.ModelError, match=r"absent\.onnx"):
         rl.Session(tmp_path / "absent.onnx")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"memory_limit": "1GB"}, "memory_limit must be a whole number of bytes"),
+        ({"threads": 1.5}, "threads must be a whole number"),
+        ({"thread": 2}, "no option 'thread'; use device, threads"),
+    ],
+)
+def test_a_bad_option_is_named(options, message):
+    with pytest.raises(rl.InputError, match=message):
+        rl.explain(DENSE, **options)
+
+
+def test_a_memory_limit_may_be_written_as_a_float():
+    with pytest.raises(rl.ResourceError):
+        rl.Session(DENSE, memory_limit=1e1)

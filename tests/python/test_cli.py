@@ -214,3 +214,12 @@ def test_bench_generates_inputs_and_counts_runs():
     assert (result["runs"], result["assumed_dims"]) == (21, ["batch", "sequence"])
     assert latencies == sorted(latencies) and result["peak_resident_bytes"] > 0
     assert "runs/s" in ridgeline("bench m.onnx --seconds 0.01").stdout
+
+
+def test_run_writes_no_output_if_one_cannot_be_written():
+    Path("m.onnx").write_bytes(
+        model("g (float[3, 8] x) => (float[3, 8] a, float[3, 8] b) { a = Neg(x) b = Abs(x) }")
+    )
+    Path("out/b.npy").mkdir(parents=True)
+    assert "out/b.npy" in ridgeline("run m.onnx --input x=x.npy --output-dir out", status=1).stderr
+    assert list(Path("out").iterdir()) == [Path("out/b.npy")]

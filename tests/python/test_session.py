@@ -1,7 +1,9 @@
 """Opening, describing, running and closing a session."""
 
+import ctypes
 import gc
 import pickle
+import platform
 import tracemalloc
 import types
 from pathlib import Path
@@ -170,3 +172,17 @@ def test_errors_share_a_base_and_cross_processes():
 def test_the_version_is_the_projects():
     project = (Path(__file__).parents[2] / "pyproject.toml").read_text()
     assert f'version = "{rl.__version__}"' in project
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="FE_DOWNWARD has x86's value")
+def test_folding_ignores_the_callers_rounding_mode():
+    third = model(
+        "g (float x) => (float y) <float a = {1}, float b = {3}> { c = Div(a, b) y = Mul(x, c) }"
+    )
+    libm = ctypes.CDLL("libm.so.6")
+    libm.fesetround(0x400)
+    try:
+        session = rl.Session(third)
+    finally:
+        libm.fesetround(0)
+    assert session.run({"x": np.float32(1)})["y"] == np.float32(1) / np.float32(3)

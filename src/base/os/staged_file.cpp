@@ -37,6 +37,10 @@ int write_parts(std::FILE* file, std::initializer_list<std::string_view> parts) 
 StagedFile::StagedFile(std::filesystem::path target, std::initializer_list<std::string_view> parts)
     : target_(std::move(target)),
       staging_(target_.parent_path() / fmt::format(".partial-{:08x}", std::random_device()())) {
+  // The one way in which renaming is likely to fail, found before any file of a set is committed.
+  if (std::error_code unused; std::filesystem::is_directory(target_, unused)) {
+    fail_to_write(target_, EISDIR);
+  }
   std::FILE* file = std::fopen(staging_.c_str(), "wbxe");
   if (file == nullptr) fail_to_write(target_, errno);
   if (const int code = write_parts(file, parts); code != 0) {
