@@ -52,9 +52,10 @@ size_t MemoryPool::idle_bytes() const {
 }
 
 MemoryPool::Block MemoryPool::take(std::vector<Block>& shelf, size_t least, size_t most) {
-  const auto fit = std::ranges::min_element(
-      shelf, {}, [&](const Block& block) { return block.bytes < least ? SIZE_MAX : block.bytes; });
-  if (fit == shelf.end() || fit->bytes < least || fit->bytes > most) return {};
+  const auto fit = std::ranges::min_element(shelf, {}, [&](const Block& block) {
+    return block.capacity < least ? SIZE_MAX : block.bytes;
+  });
+  if (fit == shelf.end() || fit->capacity < least || fit->bytes > most) return {};
   Block block = std::move(*fit);
   shelf.erase(fit);
   return block;
@@ -62,9 +63,12 @@ MemoryPool::Block MemoryPool::take(std::vector<Block>& shelf, size_t least, size
 
 std::shared_ptr<std::byte> MemoryPool::lend(Block block, size_t bytes, Shelf shelf) {
   if (!block.memory) {
-    block.memory = os::allocate(bytes);
-    block.bytes = bytes;
+    // With room to grow, a somewhat larger run faults in only the pages that it adds.
+    const bool roomy = bytes >= os::kHugePage && bytes <= os::physical_memory_bytes() / 4;
+    block.capacity = roomy ? 2 * bytes : bytes;
+    block.memory = os::allocate(block.capacity);
   }
+  block.bytes = std::max(block.bytes, bytes);
   std::byte* start = block.memory.get();
   return {start, [pool = weak_from_this(), block = std::move(block), shelf](std::byte*) mutable {
             const std::shared_ptr<MemoryPool> alive = pool.lock();

@@ -24,12 +24,13 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
  private:
   struct Block {
     std::shared_ptr<std::byte> memory;
-    size_t bytes = 0;
+    size_t bytes = 0;          // The most that has been used.
+    size_t capacity = 0;       // The rest is address space alone.
     uint64_t last_needed = 0;  // The last run that used at least a fair part of it.
   };
   using Shelf = std::vector<Block> MemoryPool::*;
 
-  // The smallest block within these sizes, or an empty one.
+  // The least used block that can hold `least` bytes and has used at most `most`, or an empty one.
   static Block take(std::vector<Block>& shelf, size_t least, size_t most);
   std::shared_ptr<std::byte> lend(Block block, size_t bytes, Shelf shelf);
 

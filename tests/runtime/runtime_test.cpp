@@ -72,6 +72,14 @@ TEST(MemoryPool, ReusesAFreedOutputAndNeverAHeldOne) {
   *held = std::byte{1};  // An output outlives its pool.
 }
 
+TEST(MemoryPool, GrowsABlockInPlace) {
+  const auto pool = std::make_shared<MemoryPool>();
+  const std::byte* first = pool->output(4 * kMegabyte).get();
+  const std::shared_ptr<std::byte> larger = pool->output(5 * kMegabyte);
+  EXPECT_EQ(larger.get(), first);
+  larger.get()[5 * kMegabyte - 1] = std::byte{1};
+}
+
 TEST(MemoryPool, ShrinksAfterARunFarLargerThanTheUsual) {
   const auto pool = std::make_shared<MemoryPool>();
   pool->arena(64 * kMegabyte);
