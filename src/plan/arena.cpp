@@ -12,11 +12,21 @@ size_t whole_lines(size_t bytes) { return (bytes + os::kCacheLine - 1) & ~(os::k
 
 }  // namespace
 
+void ArenaAllocator::expect(size_t bytes) { ++reserves_[whole_lines(bytes)].expected; }
+
 size_t ArenaAllocator::allocate(size_t bytes) {
   bytes = whole_lines(bytes);
   if (bytes == 0) return 0;
+  if (Reserve& reserve = reserves_[bytes]; reserve.expected > 0) {
+    --reserve.expected;
+    if (!reserve.kept.empty()) {
+      const size_t offset = reserve.kept.back();
+      reserve.kept.pop_back();
+      return offset;
+    }
+  }
   const auto gap = by_size_.lower_bound({bytes, 0});
-  if (gap == by_size_.end() || (exact_ && gap->first != bytes)) {
+  if (gap == by_size_.end()) {
     if (__builtin_add_overflow(top_, bytes, &top_)) {
       fail<ResourceError>("the run needs more memory than can be addressed; use smaller inputs");
     }
@@ -32,8 +42,8 @@ size_t ArenaAllocator::allocate(size_t bytes) {
 void ArenaAllocator::free(size_t offset, size_t bytes) {
   bytes = whole_lines(bytes);
   if (bytes == 0) return;
-  if (exact_) {
-    add_gap(offset, bytes);
+  if (Reserve& reserve = reserves_[bytes]; reserve.kept.size() < reserve.expected) {
+    reserve.kept.push_back(offset);
     return;
   }
   if (const auto after = gaps_.find(offset + bytes); after != gaps_.end()) {

@@ -2,23 +2,19 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <map>
 #include <set>
 #include <utility>
+#include <vector>
 
 namespace ridgeline {
 
 class ArenaAllocator {
  public:
-  enum class Reuse : uint8_t {
-    kBestFit,   // Freed blocks join up, and a block goes into the smallest gap that fits.
-    kSameSize,  // A block only takes the place of one of its own size.
-  };
+  // Announces an allocation to come. Until it does, a freed block of that size is kept for it.
+  void expect(size_t bytes);
 
-  explicit ArenaAllocator(Reuse reuse = Reuse::kBestFit) : exact_(reuse == Reuse::kSameSize) {}
-
-  // The offset is aligned to a cache line.
+  // The offset is aligned to a cache line. It is a kept block's, or in the smallest gap that fits.
   size_t allocate(size_t bytes);
   void free(size_t offset, size_t bytes);
 
@@ -29,7 +25,12 @@ class ArenaAllocator {
   void add_gap(size_t offset, size_t bytes);
   void remove_gap(size_t offset, size_t bytes);
 
-  bool exact_;
+  struct Reserve {
+    size_t expected = 0;
+    std::vector<size_t> kept;  // Offsets; no more than are expected.
+  };
+
+  std::map<size_t, Reserve> reserves_;           // By size.
   std::map<size_t, size_t> gaps_;                // Offset to size.
   std::set<std::pair<size_t, size_t>> by_size_;  // Size, then offset.
   size_t top_ = 0;                               // Everything from here on is free.

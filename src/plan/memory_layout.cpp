@@ -20,8 +20,16 @@ size_t bytes_of(const Value& value, const Bindings& bindings) {
   }
 }
 
-void place_in_arena(const Plan& plan, ArenaAllocator::Reuse reuse, MemoryLayout& layout) {
-  ArenaAllocator arena(reuse);
+ArenaAllocator expecting_everything(const Plan& plan, const MemoryLayout& layout) {
+  ArenaAllocator arena;
+  for (size_t i = 0; i < plan.buffers.size(); ++i) {
+    if (plan.buffers[i].kind == Buffer::Kind::kArena) arena.expect(layout.buffer_bytes[i]);
+  }
+  for (const MemoryLayout::StepLayout& step : layout.steps) arena.expect(step.scratch_bytes);
+  return arena;
+}
+
+void place_in_arena(const Plan& plan, ArenaAllocator arena, MemoryLayout& layout) {
   std::vector<std::vector<int>> ending(plan.steps.size());
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     for (const int slot : plan.steps[i].outputs) {
@@ -77,9 +85,9 @@ MemoryLayout lay_out(const Plan& plan, const Bindings& bindings, int threads) {
 
   // Threads divide tensors of one size alike. Where those take each other's place, a core goes on
   // writing the lines that it already owns, instead of taking them from another core's cache.
-  if (threads > 1) place_in_arena(plan, ArenaAllocator::Reuse::kSameSize, layout);
+  if (threads > 1) place_in_arena(plan, expecting_everything(plan, layout), layout);
   if (threads == 1 || layout.arena_bytes > kMaxRoomyArena) {
-    place_in_arena(plan, ArenaAllocator::Reuse::kBestFit, layout);
+    place_in_arena(plan, {}, layout);
   }
   return layout;
 }

@@ -175,11 +175,15 @@ TEST(Arena, LiveBlocksNeverOverlapAndFreedOnesJoinUp) {
   EXPECT_EQ(arena.allocate(arena.size()), 0);
 }
 
-TEST(Arena, CanKeepEachPlaceForOneSize) {
-  ArenaAllocator arena(ArenaAllocator::Reuse::kSameSize);
-  arena.free(arena.allocate(256), 256);
+TEST(Arena, KeepsAPlaceOnlyWhileItsSizeIsExpected) {
+  ArenaAllocator arena;
+  const size_t first = arena.allocate(256);
+  arena.expect(256);
+  arena.free(first, 256);
   EXPECT_EQ(arena.allocate(128), 256);
   EXPECT_EQ(arena.allocate(256), 0);
+  arena.free(0, 256);
+  EXPECT_EQ(arena.allocate(64), 0);
 }
 
 TEST(WeightStore, PacksAWeightOnceForEachFormat) {
