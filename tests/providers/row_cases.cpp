@@ -45,6 +45,11 @@ void add_elementwise_cases(std::vector<KernelCase>& cases) {
                                         cast(s, odd, DType::kFloat32), s.input({3, 700})});
                      return cast(s, chosen, DType::kFloat16);
                    }});
+  cases.push_back({"elementwise", "streamed past the caches", [](Sketch& s) {
+                     Value* sum = s.add(kAdd, {s.input({2049, 1}), s.input({2051})});
+                     s.output(s.add(kLess, {sum, s.number(0)}));
+                     return s.add(kAbs, {sum});
+                   }});
   cases.push_back({"elementwise", "strided views", [](Sketch& s) {
                      return s.add(kAdd, {transpose(s, s.input({40, 3, 50}), {2, 1, 0}),
                                          slice(s, s.input({100, 3, 40}), {99, 0, 39}, {50, 3, 40},

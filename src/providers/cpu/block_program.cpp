@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/dtype.h"
+#include "base/os/memory.h"
+#include "providers/cpu/prefetch.h"
 #include "providers/cpu/routines.h"
 
 namespace ridgeline::cpu {
@@ -44,6 +46,7 @@ struct BlockProgram::Block {
   int64_t column;
   int64_t columns;
   bool flat;  // Whether the loops see it as one row.
+  bool streams;
 
   Port of(const Port& port, int64_t width) const {
     return {port.data + (row * port.row_stride + column * port.column_stride) * width,
@@ -70,7 +73,8 @@ int64_t BlockProgram::scratch_bytes(const Program& program) {
 }
 
 BlockProgram::BlockProgram(const Program& program, std::string_view instructions)
-    : registers_(program.register_count()),
+    : loops_(routines_for<LoopRoutines>(instructions)),
+      registers_(program.register_count()),
       outputs_(program.outputs),
       slot_bytes_(slot_bytes_of(program)) {
   std::vector<int> last_use(registers_.size(), -1);
@@ -89,7 +93,6 @@ BlockProgram::BlockProgram(const Program& program, std::string_view instructions
     if (last_use[reg] >= 0) give_port(inputs_.emplace_back(reg), outputs_.size() + reg);
   }
 
-  const auto& loops = routines_for<LoopRoutines>(instructions);
   std::vector<int> free_slots;
   for (int reg = program.input_count(); reg < program.register_count(); ++reg) {
     const Program::Instruction& source = *program.writer(reg);
@@ -101,7 +104,7 @@ BlockProgram::BlockProgram(const Program& program, std::string_view instructions
     for (const int operand : source.operands) types.push_back(program.dtype_of(operand));
     // The last operand has the type of the data; only a condition comes before it with another.
     instructions_.push_back(
-        {types.back() == DType::kFloat32 ? loops.find(source.op->name) : nullptr,
+        {types.back() == DType::kFloat32 ? loops_.find(source.op->name) : nullptr,
          source.op->loop(types, source.dtype), source.operands, reg});
 
     if (registers_[reg].slot < 0) {
@@ -119,8 +122,8 @@ BlockProgram::BlockProgram(const Program& program, std::string_view instructions
   }
 }
 
-void BlockProgram::run(const Ports& ports, int64_t rows, int64_t columns,
-                       std::byte* scratch) const {
+void BlockProgram::run(const Ports& ports, int64_t rows, int64_t columns, std::byte* scratch,
+                       bool streams) const {
   auto* places =
       reinterpret_cast<LoopOperand*>(scratch + (slot_count_ + kMaxOperands) * slot_bytes_);
   for (const int reg : literals_) {
@@ -130,10 +133,28 @@ void BlockProgram::run(const Ports& ports, int64_t rows, int64_t columns,
   const int64_t height = std::max<int64_t>(kBlockElements / columns, 1);
   for (int64_t row = 0; row < rows; row += height) {
     for (int64_t column = 0; column < columns; column += kBlockElements) {
-      Block block{row, std::min(height, rows - row), column,
-                  std::min(kBlockElements, columns - column), false};
+      Block block{row,    std::min(height, rows - row),
+                  column, std::min(kBlockElements, columns - column),
+                  false,  streams && height == 1};
       block.flat = block.rows > 1 && columns < kNarrow;
       run_block(ports, block, scratch);
+    }
+  }
+  if (streams) loops_.end_streaming();
+}
+
+// Each instruction asks for its share of the block after next, so memory works while it computes.
+void BlockProgram::prefetch_inputs(const Ports& ports, const Block& block,
+                                   size_t instruction) const {
+  for (const int reg : inputs_) {
+    const Register& input = registers_[reg];
+    if (ports[input.port].column_stride != 1) continue;
+    const auto bytes = static_cast<size_t>(kBlockElements * input.width);
+    const uintptr_t ahead = address_of(block.of(ports[input.port], input.width).data) + 2 * bytes;
+    const size_t lines = bytes / os::kCacheLine;
+    for (size_t line = lines * instruction / instructions_.size();
+         line < lines * (instruction + 1) / instructions_.size(); ++line) {
+      prefetch(ahead + line * os::kCacheLine);
     }
   }
 }
@@ -160,7 +181,10 @@ void BlockProgram::run_block(const Ports& ports, const Block& block, std::byte* 
   const int64_t columns = block.flat ? block.rows * block.columns : block.columns;
   for (const Instruction& instruction : instructions_) {
     const Register& result = registers_[instruction.result];
-    const bool in_place = result.port >= 0 && block.suits(ports[result.port], true);
+    const bool suited = result.port >= 0 && block.suits(ports[result.port], true);
+    const bool streamed = suited && block.streams;
+    const bool in_place = suited && !streamed;
+    if (block.streams) prefetch_inputs(ports, block, &instruction - instructions_.data());
     place(instruction.result,
           in_place ? block.of(ports[result.port], result.width) : slot_of(result));
 
@@ -173,7 +197,10 @@ void BlockProgram::run_block(const Ports& ports, const Block& block, std::byte* 
     } else {
       run_plain(instruction, operands.data(), places[instruction.result], rows, columns, spare);
     }
-    if (result.port >= 0 && !in_place) {
+    if (streamed) {
+      loops_.stream(slot_of(result).data, block.of(ports[result.port], result.width).data,
+                    columns * result.width);
+    } else if (result.port >= 0 && !in_place) {
       copy_block(slot_of(result), block.of(ports[result.port], result.width), block.rows,
                  block.columns, result.width);
     }

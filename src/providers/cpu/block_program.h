@@ -34,8 +34,12 @@ class BlockProgram {
   static bool accepts(const Program& program);
   static int64_t scratch_bytes(const Program& program);
 
-  // An input may lie where the last instruction's result goes.
-  void run(const Ports& ports, int64_t rows, int64_t columns, std::byte* scratch) const;
+  // An input may lie where the last instruction's result goes. `streams` says that the ports are
+  // too large for any cache: inputs are then prefetched, and outputs written past the caches.
+  void run(const Ports& ports, int64_t rows, int64_t columns, std::byte* scratch,
+           bool streams = false) const;
+
+  static bool should_stream(int64_t elements) { return elements >= int64_t{4} << 20; }
 
  private:
   struct Register {
@@ -53,9 +57,11 @@ class BlockProgram {
   struct Block;
 
   void run_block(const Ports& ports, const Block& block, std::byte* scratch) const;
+  void prefetch_inputs(const Ports& ports, const Block& block, size_t instruction) const;
   void run_plain(const Instruction& instruction, const LoopOperand* operands,
                  const LoopOperand& out, int64_t rows, int64_t columns, std::byte* spare) const;
 
+  const LoopRoutines& loops_;
   std::vector<Register> registers_;
   std::vector<Instruction> instructions_;
   std::vector<int> inputs_;  // The registers of the inputs that it reads.

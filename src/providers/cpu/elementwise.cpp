@@ -47,7 +47,8 @@ class Elementwise : public Executor {
                           ports[port] = port_at(view(port), nest, port, patch.row, patch.column);
                         }
                         program_.run(ports, patch.rows, patch.columns,
-                                     scratch.program.in(call.scratch, member));
+                                     scratch.program.in(call.scratch, member),
+                                     BlockProgram::should_stream(size));
                       });
         });
   }

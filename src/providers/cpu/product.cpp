@@ -50,6 +50,8 @@ void multiply(const Product& product, const Result& result, const GemmRoutines& 
   const int64_t panels = ceil_div(shape.columns, width);
   const int64_t tasks = shape.count * blocking.row_blocks * blocking.column_blocks;
 
+  const int64_t step = product.left_rows.strides[0].back();
+
   const auto block_of = [&](int64_t task) {
     const int64_t across = task % blocking.column_blocks;
     const int64_t down = task / blocking.column_blocks % blocking.row_blocks;
@@ -70,7 +72,6 @@ void multiply(const Product& product, const Result& result, const GemmRoutines& 
     std::array<const float*, kMaxBlockRows> rows;
     const float** next = rows.data();
     for_patches(product.left_rows, block.row, block.row + block.rows, [&](const Patch& patch) {
-      const int64_t step = product.left_rows.strides[0].back();
       for (int64_t r = patch.row; r < patch.row + patch.rows; ++r) {
         const float* line = product.left + product.left_rows.row_offset(0, r);
         for (int64_t i = patch.column; i < patch.column + patch.columns; ++i)
@@ -84,7 +85,8 @@ void multiply(const Product& product, const Result& result, const GemmRoutines& 
                    .out = result.data(block.row, block.column),
                    .out_stride = result.row_stride(),
                    .rows_first = blocking.rows_first,
-                   .lead = blocking.lead};
+                   .lead = blocking.lead,
+                   .left_stride = step == shape.depth ? step : 0};
     for (size_t i = 0; i < passes.size(); ++i) {
       work.segments = passes[i].segments;
       work.panels = block.panels + passes[i].start * width;

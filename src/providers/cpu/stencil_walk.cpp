@@ -8,6 +8,9 @@ namespace {
 // Long rows are cut, so that a one-dimensional signal makes several tasks.
 constexpr int64_t kMaxRunPixels = 256;
 
+// A smaller input is near enough, in L2 or L3, that prefetching it costs more than it saves.
+constexpr int64_t kMinPrefetched = int64_t{1} << 19;
+
 // The taps along one axis for one output position.
 struct Reach {
   int64_t first;  // [first, end) lie inside the image.
@@ -94,6 +97,13 @@ void walk_stencil(const Call& call, const ops::Window& window, const StencilVisi
   const int64_t lines = out.size() / channels / last.outputs;
   const int64_t lines_per_image = lines / out.shape[0];
   const auto span_count = std::ssize(spans);
+  // What the next line reads and this one does not starts just below this one's window.
+  const int64_t below =
+      axes.empty() ? 0
+                   : ((axes.back().size - 1) * axes.back().dilation + 1) * axes.back().input_stride;
+  const int64_t spread = axes.empty() || input.size() < kMinPrefetched
+                             ? 0
+                             : std::min<int64_t>(axes.back().stride * last.stride, 4);
 
   for_ranges(call.team, lines * span_count, weight_count * last.outputs / span_count / 2,
              [&](int64_t begin, int64_t end, int member) {
@@ -126,6 +136,8 @@ void walk_stencil(const Call& call, const ops::Window& window, const StencilVisi
                                   .out = out.as<float>() + pixel * channels,
                                   .pixels = span.pixels,
                                   .channels = channels,
+                                  .upcoming = origin + below + span.start * channels * spread,
+                                  .spread = spread,
                                   .divisor = static_cast<float>(padded * span.reach.padded)};
                    visit(run, pixel, member);
                  }

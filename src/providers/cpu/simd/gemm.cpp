@@ -185,19 +185,29 @@ void multiply_block(const GemmBlock& block) {
   const auto height = [&](int64_t index) { return least + (index < taller ? 1 : 0); };
 
   Tile tile{.panel = block.panels, .prefetch = reinterpret_cast<uintptr_t>(block.panels)};
+  int64_t turns = 0;
+  for (const Segment& segment : block.segments) turns += segment.length / kDepthUnroll;
+
   if (block.rows_first) {
+    // The panels are in cache, so the loop prefetches the left rows instead, two tiles ahead.
+    const int64_t panels = (block.columns + kPanelWidth - 1) / kPanelWidth;
+    constexpr int64_t kLeftPerTurn = kTileRows * kDepthUnroll * sizeof(float);
+    const bool ahead = block.left_stride > 0;
+    tile.prefetch_step =
+        ahead ? HWY_MIN((kLeftPerTurn + panels - 1) / panels, kPrefetchLines * kLine) : 0;
     for (int64_t index = 0; index < tiles; tile.row += height(index++)) {
+      if (ahead)
+        tile.prefetch = address_of(block.rows[tile.row], 2 * kTileRows * block.left_stride);
       tile.panel = block.panels;
       for (tile.column = 0; tile.column < block.columns; tile.column += kPanelWidth) {
         run_tile(block, tile, height(index));
         tile.panel += block.panel_stride;
+        tile.prefetch += turns * tile.prefetch_step;
       }
     }
     return;
   }
 
-  int64_t turns = 0;
-  for (const Segment& segment : block.segments) turns += segment.length / kDepthUnroll;
   constexpr int64_t kBytesPerTurn = kDepthUnroll * kPanelWidth * sizeof(float);
   const int64_t step = HWY_MIN((kBytesPerTurn + tiles - 1) / tiles, kPrefetchLines * kLine);
   for (; tile.column < block.columns; tile.column += kPanelWidth) {

@@ -39,6 +39,9 @@ struct GemmBlock {
 
   // How many rows ahead of a tile its result and residual are prefetched; negative for not at all.
   int64_t lead = -1;
+
+  // Set if the left rows lie back to back, so that those to come can be prefetched.
+  int64_t left_stride = 0;
 };
 
 struct GemmRoutines {

@@ -157,9 +157,24 @@ VectorLoop find_loop(std::string_view op) {
   return nullptr;
 }
 
+void stream_bytes(const std::byte* from, std::byte* to, int64_t bytes) {
+  constexpr int64_t kWidth = sizeof(Vec);
+  const auto misalignment = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % kWidth);
+  int64_t done = HWY_MIN(misalignment, bytes);
+  if (done > 0) std::memcpy(to, from, done);
+  for (; done + kWidth <= bytes; done += kWidth) {
+    Vec v;
+    std::memcpy(&v, from + done, kWidth);
+    hn::Stream(v, kF32, reinterpret_cast<float*>(to + done));
+  }
+  if (done < bytes) std::memcpy(to + done, from + done, bytes - done);
+}
+
+void flush_streams() { hwy::FlushStream(); }
+
 }  // namespace
 
-constinit const LoopRoutines LoopRoutines::RIDGELINE_ISA{find_loop};
+constinit const LoopRoutines LoopRoutines::RIDGELINE_ISA{find_loop, stream_bytes, flush_streams};
 
 }  // namespace ridgeline::cpu
 HWY_AFTER_NAMESPACE();

@@ -22,6 +22,11 @@ struct LoopRoutines {
   // The loop for the named operator on float data; null if there is none.
   VectorLoop (*find)(std::string_view op);
 
+  // Copies past the caches, which spares reading the lines that it fills. Other threads are sure to
+  // see the bytes only after `end_streaming`.
+  void (*stream)(const std::byte* from, std::byte* to, int64_t bytes);
+  void (*end_streaming)();
+
   static const LoopRoutines avx512, avx2, baseline, neon;
 };
 

@@ -1,5 +1,6 @@
 #include "providers/cpu/simd/stencil.h"
 
+#include "providers/cpu/prefetch.h"
 #include "providers/cpu/simd/vector.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -22,6 +23,16 @@ HWY_API void run_block(const StencilRun& run, int64_t pixel, int64_t channel, in
   each([&](int p, int v) HWY_ATTR {
     sums[p][v] = splat(kKind == Kind::kMax ? -std::numeric_limits<float>::infinity() : 0);
   });
+  constexpr int64_t kLineFloats = 16;
+  const int64_t done = pixel * run.channels + channel * kPixels;
+  for (int64_t part = 0; part < run.spread; ++part) {
+    const int64_t start = run.upcoming + done * run.spread + part * kPixels * kVectors * kLanes;
+    RIDGELINE_UNROLL
+    for (int64_t i = 0; i < kPixels * kVectors * kLanes; i += kLineFloats) {
+      prefetch(address_of(run.input, start + i));
+    }
+  }
+
   const int64_t step = run.input_step;
   const int64_t origin = run.origin + pixel * step + channel;
   for (const Tap& tap : run.taps) {

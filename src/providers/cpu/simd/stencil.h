@@ -25,6 +25,12 @@ struct StencilRun {
   float* out = nullptr;  // Dense.
   int64_t pixels = 0;
   int64_t channels = 0;
+
+  // For each output, the run prefetches `spread` input elements from `upcoming` on. The hardware
+  // cannot follow as many streams as a window has.
+  int64_t upcoming = 0;
+  int64_t spread = 0;
+
   float divisor = 1;  // Of an average.
   Finish finish;      // Of a convolution; a row is a pixel.
 };

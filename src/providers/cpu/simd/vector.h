@@ -68,8 +68,8 @@ HWY_API void for_each_vector(int64_t length, const Body& body) {
   if (i < length) body(i, length - i);
 }
 
-// sum += a·b, in place. Left to choose among x86's forms of FMA with nearly every register live, GCC
-// moves accumulators about and spills some.
+// sum += a·b, in place. Left to choose among x86's forms of FMA with nearly every register live,
+// GCC moves accumulators about and spills some.
 HWY_API void multiply_into(Vec& sum, Vec a, Vec b) {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
   asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
