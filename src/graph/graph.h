@@ -78,7 +78,7 @@ class Graph {
   };
 
   Graph() = default;
-  Graph(Graph&&) = default;
+  Graph(Graph&&) = default;  // NOLINT(performance-noexcept-move-constructor): a deque allocates.
   Graph& operator=(Graph&&) = default;
 
   const std::vector<Value*>& inputs() const { return inputs_; }

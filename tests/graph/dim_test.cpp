@@ -41,7 +41,7 @@ TEST_F(Dims, BadArithmeticIsAnError) {
 }
 
 TEST_F(Dims, SimplifyingKeepsTheValueAndTheRangeHoldsIt) {
-  std::minstd_rand random(1);  // NOLINT(*-msc51-cpp): seeded, to be repeatable.
+  std::minstd_rand random(1);
   const auto pick = [&](int64_t count) { return static_cast<int64_t>(random()) % count; };
   for (int trial = 0; trial < 400; ++trial) {
     const Bindings bindings{{"a", 1 + pick(20)}, {"b", 1 + pick(20)}};

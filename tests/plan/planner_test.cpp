@@ -19,7 +19,7 @@
 namespace ridgeline::testing {
 namespace {
 
-using namespace ops;  // NOLINT(google-build-using-namespace)
+using namespace ops;
 using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
@@ -155,7 +155,7 @@ TEST(Arena, ALongChainNeedsTwoBuffers) {
 }
 
 TEST(Arena, LiveBlocksNeverOverlapAndFreedOnesJoinUp) {
-  std::minstd_rand random(1);  // NOLINT(*-msc51-cpp): seeded, to be repeatable.
+  std::minstd_rand random(1);
   ArenaAllocator arena;
   std::vector<std::pair<size_t, size_t>> live;
   for (int turn = 0; turn < 3000 || !live.empty(); ++turn) {

@@ -9,7 +9,7 @@
 namespace ridgeline::testing {
 namespace {
 
-using namespace ops;  // NOLINT(google-build-using-namespace)
+using namespace ops;
 
 Value* indices(Sketch& s, DType dtype, Sizes shape, double bound) {
   return s.input(random_tensor(dtype, std::move(shape), 7, -bound, bound));

@@ -12,7 +12,7 @@
 namespace ridgeline::testing {
 namespace {
 
-using namespace ops;  // NOLINT(google-build-using-namespace)
+using namespace ops;
 
 void add_gemm_cases(std::vector<KernelCase>& cases) {
   std::vector<Sizes> sizes{

@@ -12,7 +12,7 @@
 namespace ridgeline::testing {
 namespace {
 
-using namespace ops;  // NOLINT(google-build-using-namespace)
+using namespace ops;
 
 constexpr std::array<int64_t, 16> kLengths{1,  3,  4,  7,  8,  9,   15,   16,
                                            17, 33, 63, 64, 67, 513, 2048, 4500};

@@ -6,7 +6,7 @@
 namespace ridgeline::testing {
 namespace {
 
-using namespace ops;  // NOLINT(google-build-using-namespace)
+using namespace ops;
 
 struct Geometry {
   Sizes input;

@@ -12,7 +12,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu {
-namespace {  // NOLINT(*-dcl59-cpp, google-build-namespaces, misc-anonymous-namespace-in-header)
+namespace {
 
 constexpr int kBundleParts = 4;
 

@@ -8,7 +8,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu {
-namespace {  // NOLINT(*-dcl59-cpp, google-build-namespaces, misc-anonymous-namespace-in-header)
+namespace {
 
 struct Sum {
   static constexpr float kIdentity = 0;

@@ -11,7 +11,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu {
-namespace {  // NOLINT(*-dcl59-cpp, google-build-namespaces, misc-anonymous-namespace-in-header)
+namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr float kLog2E = 1.44269504F;

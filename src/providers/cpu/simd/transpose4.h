@@ -5,7 +5,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu {
-namespace {  // NOLINT(*-dcl59-cpp, google-build-namespaces, misc-anonymous-namespace-in-header)
+namespace {
 
 // to[j·to_stride + i] = from[i·from_stride + j]
 HWY_API void transpose4(const float* from, int64_t from_stride, float* to, int64_t to_stride) {

@@ -14,7 +14,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu {
-namespace {  // NOLINT(*-dcl59-cpp, google-build-namespaces, misc-anonymous-namespace-in-header)
+namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
