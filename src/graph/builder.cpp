@@ -40,6 +40,13 @@ void note_contents(const Node& node, const std::vector<Type>& types) {
       node.outputs[i]->constant = Constant::computed(*node.op, node.attributes, inputs, types, i);
       track_constant(*node.outputs[i]);
     }
+    Constant::Pointer& result = node.output()->constant;
+    if (node.op->view != nullptr && result->size() > Constant::kSmall) {
+      const Strides dense{0, to_shape(row_major_strides(inputs[0]->shape()))};
+      if (const std::optional<Strides> strides = node.op->view(node, dense)) {
+        result = Constant::seen_through(*result, inputs[0], *strides);
+      }
+    }
   } else if (node.op->track != nullptr && is_trackable(types[0])) {
     Value& value = *node.output();
     value.elements = node.op->track(node);

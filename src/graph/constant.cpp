@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/dtype.h"
 #include "base/hash.h"
 
 namespace ridgeline {
@@ -50,6 +51,27 @@ Constant::Pointer Constant::computed(const Op& op, const Attributes& attributes,
   constant->depth_ = depth + 1;
   constant->cheap_ = constant->cheap_ && cheap;
   return constant;
+}
+
+Constant::Pointer Constant::seen_through(const Constant& constant, Pointer source,
+                                         const Strides& strides) {
+  std::shared_ptr<Constant> result(
+      new Constant(constant.dtype_, constant.shape_, 0, constant.read_));
+  result->key_ = constant.key_;
+  result->depth_ = constant.depth_;
+  result->cheap_ = constant.cheap_;
+  result->source_ = std::move(source);
+  result->strides_ = strides;
+  return result;
+}
+
+Constant::Strided Constant::strided() const {
+  const Tensor owner = source_ ? source_->evaluate() : evaluate();
+  if (!source_) return {owner, View::of(owner)};
+  const int64_t offset = strides_.offset.constant() * static_cast<int64_t>(dtype_size(dtype_));
+  return {owner,
+          {dtype_, static_cast<std::byte*>(owner.mutable_data()) + offset, shape_,
+           ridgeline::evaluate(strides_.steps)}};
 }
 
 Tensor Constant::evaluate() const {

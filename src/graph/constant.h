@@ -9,6 +9,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/view.h"
 #include "graph/op.h"
 #include "ridgeline/tensor.h"
 
@@ -31,6 +32,9 @@ class Constant {
   static Pointer computed(const Op& op, const Attributes& attributes, std::vector<Pointer> inputs,
                           std::vector<Type> outputs, int index);
 
+  // The same constant, noting that it is also `source` read through these static strides.
+  static Pointer seen_through(const Constant& constant, Pointer source, const Strides& strides);
+
   DType dtype() const { return dtype_; }
   const Sizes& shape() const { return shape_; }
   int64_t size() const { return element_count(shape_); }
@@ -47,6 +51,14 @@ class Constant {
   // The result is kept only if it is small, so that no weight stays in memory twice.
   Tensor evaluate() const;
 
+  // The elements as strides over a tensor that keeps them alive. Unlike evaluate(), it does not
+  // copy a weight only to transpose or slice it.
+  struct Strided {
+    Tensor owner;
+    View view;
+  };
+  Strided strided() const;
+
  private:
   Constant(DType dtype, Sizes shape, uint64_t key, std::function<Tensor()> read);
 
@@ -56,6 +68,8 @@ class Constant {
   int depth_ = 0;
   bool cheap_;
   std::function<Tensor()> read_;
+  Pointer source_;
+  Strides strides_;  // Within `source_`.
   mutable std::mutex mutex_;
   mutable Tensor kept_;
 };

@@ -24,7 +24,7 @@ WeightStore::Bytes WeightStore::packed(const Constant& constant, std::string_vie
   std::weak_ptr<const std::byte>& entry = entries_[{constant.key(), std::string(format)}];
   if (Bytes known = entry.lock()) return known;
   const std::shared_ptr<std::byte> memory = allocate(bytes);
-  pack(constant.evaluate(), memory.get());
+  pack(memory.get());
   entry = memory;
   return memory;
 }
@@ -32,8 +32,8 @@ WeightStore::Bytes WeightStore::packed(const Constant& constant, std::string_vie
 WeightStore::Bytes WeightStore::plain(const Constant& constant) {
   const auto bytes =
       static_cast<size_t>(ceil_div(constant.size() * dtype_bits(constant.dtype()), 8));
-  return packed(constant, "plain", bytes, [&](const Tensor& source, std::byte* copy) {
-    if (bytes > 0) std::memcpy(copy, source.data(), bytes);
+  return packed(constant, "plain", bytes, [&](std::byte* copy) {
+    if (bytes > 0) std::memcpy(copy, constant.evaluate().data(), bytes);
   });
 }
 

@@ -18,7 +18,7 @@ namespace ridgeline {
 class WeightStore {
  public:
   using Bytes = std::shared_ptr<const std::byte>;
-  using Pack = std::function<void(const Tensor& source, std::byte* packed)>;
+  using Pack = std::function<void(std::byte* packed)>;
 
   // `format` names everything that `pack` depends on besides the constant. The result is aligned to
   // a cache line, and lives as long as someone holds it.

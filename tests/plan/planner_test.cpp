@@ -191,7 +191,7 @@ TEST(WeightStore, PacksAWeightOnceForEachFormat) {
   int packs = 0;
   const auto pack = [&](std::string_view format) {
     return store.packed(*Constant::of(random_floats({8}, 1)), format, 32,
-                        [&](const Tensor&, std::byte*) { ++packs; });
+                        [&](std::byte*) { ++packs; });
   };
   const WeightStore::Bytes first = pack("a");
   EXPECT_EQ(pack("a"), first);

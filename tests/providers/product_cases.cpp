@@ -50,6 +50,14 @@ void add_batch_cases(std::vector<KernelCase>& cases) {
                        return s.add(kMatMul, {s.input(a), s.weight(b)});
                      }});
   }
+  cases.push_back({"gemm", "a transposed weight", [](Sketch& s) {
+                     return s.add(kMatMul,
+                                  {s.input({9, 70}), transpose(s, s.weight({37, 70}), {1, 0})});
+                   }});
+  cases.push_back({"gemm", "a sliced weight", [](Sketch& s) {
+                     return s.add(kMatMul, {s.input({9, 70}), slice(s, s.weight({70, 90}), {69, 5},
+                                                                    {70, 40}, {-1, 2})});
+                   }});
   cases.push_back({"matmul", "transposed views", [](Sketch& s) {
                      return s.add(kMatMul, {transpose(s, s.input({9, 2, 70}), {1, 0, 2}),
                                             transpose(s, s.input({21, 2, 70}), {1, 2, 0})});

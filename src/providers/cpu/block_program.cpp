@@ -101,6 +101,7 @@ BlockProgram::BlockProgram(const Program& program, std::string_view instructions
       continue;
     }
     std::vector<DType> types;
+    types.reserve(source.operands.size());
     for (const int operand : source.operands) types.push_back(program.dtype_of(operand));
     // The last operand has the type of the data; only a condition comes before it with another.
     instructions_.push_back(

@@ -108,9 +108,9 @@ class Convolution : public Executor {
     packed_ = context.weights.packed(
         weights,
         fmt::format("{} groups of filters in panels of {}", filters.groups, gemm_.panel_width),
-        filters.groups * filters.group_floats(gemm_) * sizeof(float),
-        [&](const Tensor& source, std::byte* to) {
-          filters.pack(source.values<float>().data(), gemm_, reinterpret_cast<float*>(to));
+        filters.groups * filters.group_floats(gemm_) * sizeof(float), [&](std::byte* to) {
+          filters.pack(weights.evaluate().values<float>().data(), gemm_,
+                       reinterpret_cast<float*>(to));
         });
   }
 

@@ -31,8 +31,8 @@ class Depthwise : public Executor {
     const Constant& weights = *chain_.inputs[1]->constant;
     const Sizes shape{weights.shape()[0], element_count(window_.size)};
     packed_ = context.weights.packed(weights, "tap after tap", weights.size() * sizeof(float),
-                                     [&](const Tensor& source, std::byte* to) {
-                                       copy_view(View::of(source.reshaped(shape)),
+                                     [&](std::byte* to) {
+                                       copy_view(View::of(weights.evaluate().reshaped(shape)),
                                                  {DType::kFloat32, to, shape, {1, shape[0]}});
                                      });
   }

@@ -70,13 +70,12 @@ class MatMul : public Executor {
         epilogue_(context) {
     if (!chain_.inputs[1]->is_constant()) return;
     const Constant& right = *chain_.inputs[1]->constant;
-    packed_ =
-        context.weights.packed(right, fmt::format("panels of {}", gemm_.panel_width),
-                               RightShape(right.shape()).packed_floats(gemm_) * sizeof(float),
-                               [&](const Tensor& source, std::byte* to) {
-                                 Team alone(1);
-                                 pack(View::of(source), gemm_, reinterpret_cast<float*>(to), alone);
-                               });
+    packed_ = context.weights.packed(
+        right, fmt::format("panels of {}", gemm_.panel_width),
+        RightShape(right.shape()).packed_floats(gemm_) * sizeof(float), [&](std::byte* to) {
+          Team alone(1);
+          pack(right.strided().view, gemm_, reinterpret_cast<float*>(to), alone);
+        });
   }
 
   void run(const Call& call) const override {

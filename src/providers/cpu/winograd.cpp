@@ -102,9 +102,9 @@ class Winograd : public Executor {
     zeros_.resize(filters.channels);
     packed_ = context.weights.packed(
         weights, fmt::format("Winograd positions in panels of {}", gemm_.panel_width),
-        filters.positions() * filters.position_floats(gemm_) * sizeof(float),
-        [&](const Tensor& source, std::byte* to) {
-          filters.pack(source.values<float>().data(), gemm_, reinterpret_cast<float*>(to));
+        filters.positions() * filters.position_floats(gemm_) * sizeof(float), [&](std::byte* to) {
+          filters.pack(weights.evaluate().values<float>().data(), gemm_,
+                       reinterpret_cast<float*>(to));
         });
   }
 
