@@ -24,7 +24,7 @@ struct Standard {
 };
 
 void validate(const CheckOptions& options) {
-  if (options.tolerance && !(std::isfinite(*options.tolerance) && *options.tolerance >= 0)) {
+  if (options.tolerance && (!std::isfinite(*options.tolerance) || *options.tolerance < 0)) {
     fail<InputError>("the tolerance must be a number from 0, not {}", *options.tolerance);
   }
   if (options.rewrites && *options.rewrites < 0) {

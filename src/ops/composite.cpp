@@ -168,6 +168,8 @@ std::vector<Tensor> run_graph(const Graph& graph, std::span<const Tensor> inputs
   for (const Node* node : graph.nodes()) {
     std::vector<Tensor> operands;
     std::vector<Type> types;
+    operands.reserve(node->inputs.size());
+    types.reserve(node->outputs.size());
     for (const Value* input : node->inputs) operands.push_back(use(input));
     for (const Value* output : node->outputs) types.push_back(output->type);
     const std::vector<Tensor> results = evaluate_op(*node->op, node->attributes, operands, types);

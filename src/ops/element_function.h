@@ -44,7 +44,7 @@ auto load(const void* elements, int64_t index) {
 
 template <class T, class From>
 void store(void* elements, int64_t index, From value) {
-  const auto element = static_cast<T>(value);
+  const auto element = static_cast<T>(value);  // NOLINT(bugprone-signed-char-misuse): it wraps.
   std::memcpy(static_cast<T*>(elements) + index, &element, sizeof(T));
 }
 

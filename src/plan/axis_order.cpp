@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
+#include <ranges>
 
 #include "ops/movement.h"
 
@@ -71,16 +72,16 @@ std::vector<std::optional<AxisOrder>> wanted_orders(const Graph& graph,
   for (const Graph::Output& output : graph.outputs()) {
     wanted[output.value->id] = row_major(output.value->rank());
   }
-  for (auto unit = units.rbegin(); unit != units.rend(); ++unit) {
-    const Chain& chain = unit->chain;
+  for (const Unit& unit : std::views::reverse(units)) {
+    const Chain& chain = unit.chain;
     const Value& result = *chain.outputs[0];
     for (size_t port = 0; port < chain.inputs.size(); ++port) {
       const Value& input = *chain.inputs[port];
       std::optional<AxisOrder> order;
-      if (unit->is_view()) {
+      if (unit.is_view()) {
         order = wanted_through_view(*chain.nodes[0], wanted[result.id]);
       } else {
-        const KernelDescriptor& kernel = unit->candidates[0]->descriptor;
+        const KernelDescriptor& kernel = unit.candidates[0]->descriptor;
         const Layout layout = layout_of(kernel.input_layouts, port);
         order = order_of(layout == Layout::kRows ? Layout::kRowMajor : layout, input.rank());
         if (layout == Layout::kStrided && input.rank() == result.rank()) {

@@ -125,6 +125,7 @@ TEST(Elementwise, HasALoopForExactlyTheTypesItTakes) {
       std::vector<DType> dtypes(op->min_inputs, dtype);
       if (op == &kWhere) dtypes[0] = kBool;
       std::vector<Tensor> inputs;
+      inputs.reserve(dtypes.size());
       for (const DType each : dtypes) inputs.push_back(vector_of(each, {0, 1}));
       const bool has_loop =
           op->loop(dtypes, dtype) != nullptr || op->loop(dtypes, kBool) != nullptr;

@@ -42,6 +42,8 @@ std::map<std::string, Tensor> run(const Graph& graph, std::optional<double> pois
   for (const Node* node : graph.nodes()) {
     std::vector<Tensor> inputs;
     std::vector<Type> types;
+    inputs.reserve(node->inputs.size());
+    types.reserve(node->outputs.size());
     for (const Value* input : node->inputs) inputs.push_back(read(input));
     for (const Value* output : node->outputs) {
       types.push_back({output->dtype(), to_shape(evaluate(output->shape(), bindings))});

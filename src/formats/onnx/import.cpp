@@ -1,6 +1,7 @@
 #include "formats/onnx/import.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/fail.h"
 #include "formats/onnx/operators.h"
@@ -43,10 +44,10 @@ Cone cone_of(const Model& model, const std::vector<int>& outputs) {
   Cone cone{std::vector<bool>(model.values.size())};
   for (const int id : outputs) cone.values[id] = true;
   const auto is_needed = [&](int id) { return id != kAbsent && cone.values[id]; };
-  for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->output_ids, is_needed)) continue;
-    cone.nodes.push_back(&*node);
-    for (const int id : node->input_ids) {
+  for (const FileNode& node : std::views::reverse(model.nodes)) {
+    if (std::ranges::none_of(node.output_ids, is_needed)) continue;
+    cone.nodes.push_back(&node);
+    for (const int id : node.input_ids) {
       if (id != kAbsent) cone.values[id] = true;
     }
   }

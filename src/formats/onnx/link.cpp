@@ -152,6 +152,10 @@ Model link_model(ModelProto proto) {
   std::ranges::for_each(model.nodes, check_opset);
   model.signature.outputs = std::move(proto.graph.outputs);
   model.signature.metadata = std::move(proto.metadata);
+  const size_t values =
+      model.nodes.size() + proto.graph.inputs.size() + proto.graph.initializers.size();
+  model.values.reserve(values);
+  model.value_ids.reserve(values);
   define_sources(model, proto);
   resolve_names(model);
   sort_nodes(model);

@@ -27,9 +27,9 @@ auto diagnosing(std::string_view bytes, Parse parse) {
 }
 
 template <class Source>
-std::shared_ptr<const Model> load(Source source, std::string_view label) {
+std::shared_ptr<const Model> load(Source&& source, std::string_view label) {
   try {
-    Storage storage(std::move(source));
+    Storage storage(std::forward<Source>(source));
     ModelProto proto =
         diagnosing(storage.model().bytes, [&] { return parse_model_proto(storage); });
     storage.release();
