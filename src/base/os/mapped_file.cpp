@@ -5,11 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <memory>
 #include <system_error>
 
 #include "base/fail.h"
+#include "base/os/memory.h"
 
 namespace ridgeline::os {
 namespace {
@@ -63,10 +65,13 @@ bool MappedFile::was_modified() const {
 
 void MappedFile::release(std::string_view part) const {
   if (part.empty()) return;
-  // Whole pages go, with whatever shares the first and last; a reader simply faults them back.
-  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  const size_t lead = static_cast<size_t>(part.data() - bytes_.data()) % page;
-  madvise(const_cast<char*>(part.data() - lead), lead + part.size(), MADV_DONTNEED);
+  // A fault may map as much as a huge page of the file around it, so that much goes on both sides.
+  // A reader of the neighbours simply faults them back.
+  const auto offset = static_cast<size_t>(part.data() - bytes_.data());
+  const size_t start = offset / kHugePage * kHugePage;
+  const size_t end =
+      std::min((offset + part.size()) / kHugePage * kHugePage + kHugePage, bytes_.size());
+  madvise(const_cast<char*>(bytes_.data() + start), end - start, MADV_DONTNEED);
 }
 
 }  // namespace ridgeline::os
