@@ -14,8 +14,8 @@ namespace {
 
 using namespace ops;
 
-constexpr std::array<int64_t, 16> kLengths{1,  3,  4,  7,  8,  9,   15,   16,
-                                           17, 33, 63, 64, 67, 513, 2048, 4500};
+constexpr std::array<int64_t, 16> kLengths{1,  3,  4,  7,  8,  9,    15,   16,
+                                           17, 33, 63, 64, 67, 1025, 2048, 4500};
 
 void add_elementwise_cases(std::vector<KernelCase>& cases) {
   for (const int64_t n : kLengths) {

@@ -10,8 +10,9 @@
 namespace ridgeline::cpu {
 namespace {
 
-// 2 KiB of floats: a dozen live registers fit L1, and a loop's call is a small part of its time.
-constexpr int64_t kBlockElements = 512;
+// 4 KiB of floats: half a dozen live registers fit L1, and a loop's call is a small part of its
+// time.
+constexpr int64_t kBlockElements = 1024;
 
 // Rows shorter than this are gathered into one long row, as they would leave vectors part empty.
 constexpr int64_t kNarrow = 16;
