@@ -1,33 +1,16 @@
-// Results as text for a terminal.
+// A report as text for a terminal.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
 
 #include "base/sizes.h"
-#include "report/saved_tensor.h"
+#include "report/fields.h"
 #include "report/table.h"
 #include "ridgeline/format.h"
 
 namespace ridgeline {
 namespace {
-
-std::string field(std::string_view name, std::string_view value) {
-  return fmt::format("{:<13}{}\n", name, printable(value));
-}
-
-std::string dims_field(const BoundDims& dims) {
-  std::vector<std::string> parts;
-  for (const auto& [name, size] : dims.sizes) {
-    const bool assumed = std::ranges::find(dims.assumed, name) != dims.assumed.end();
-    parts.push_back(fmt::format("{}={}{}", name, size, assumed ? " (assumed)" : ""));
-  }
-  return parts.empty() ? "" : field("Dimensions", join(parts, ", "));
-}
-
-std::string device_field(std::string_view device, int threads) {
-  return field("Device", fmt::format("{}, {} thread{}", device, threads, threads == 1 ? "" : "s"));
-}
 
 std::string shapes_of(const std::vector<StepReport::Port>& ports) {
   std::vector<std::string> shapes;
@@ -37,10 +20,6 @@ std::string shapes_of(const std::vector<StepReport::Port>& ports) {
     shapes.push_back(fmt::format("{}{}", type, format_sizes(port.shape)));
   }
   return join(shapes, " ");
-}
-
-std::string conversion_text(const KernelDescriptor::Conversion& conversion) {
-  return fmt::format("({} to {})", to_string(conversion.from), to_string(conversion.to));
 }
 
 std::string nodes_text(const std::vector<std::string>& nodes) {
@@ -113,22 +92,6 @@ std::string steps_table(const Report& report, const std::vector<Fold>& folds) {
   return table.to_string();
 }
 
-std::string step_text(const CheckResult::Step& step) {
-  const std::string nodes = step.nodes.empty() ? "" : ", nodes " + join(step.nodes, ", ");
-  return fmt::format("step {} ({}{})", step.index, step.kernel, nodes);
-}
-
-std::string error_text(const CheckResult::Comparison& comparison) {
-  if (!comparison.note.empty()) return fmt::format("'{}' {}", comparison.value, comparison.note);
-  return fmt::format("'{}' has a relative error of {:.2g}, {} the tolerance of {:g}",
-                     comparison.value, comparison.error, comparison.ok() ? "within" : "beyond",
-                     comparison.tolerance);
-}
-
-std::string rewrite_text(const CheckResult::Rewrite& rewrite) {
-  return fmt::format("number {}, {} at node '{}'", rewrite.number, rewrite.name, rewrite.node);
-}
-
 }  // namespace
 
 std::string to_text(const Report& report, bool all_steps) {
@@ -160,72 +123,6 @@ std::string to_text(const Report& report, bool all_steps) {
     text += "\nSteps with the same kernel and shapes share a row, which has their totals.\n";
   }
   return text;
-}
-
-std::string to_text(const CheckResult& result) {
-  std::string text = dims_field(result.dims);
-  if (result.last_rewrite) text += field("Last rewrite", rewrite_text(*result.last_rewrite));
-  if (result.compared_steps > 0) {
-    text += field("Compared", fmt::format("{} of {} steps", result.compared_steps, result.steps));
-  }
-  for (const CheckResult::Comparison& output : result.outputs) {
-    text += field("Output", error_text(output));
-  }
-  if (const auto& difference = result.first_difference) {
-    text += field("First wrong", fmt::format("{}: {}", step_text(difference->step),
-                                             error_text(difference->comparison)));
-  }
-  if (result.first_nan) text += field("First NaN", step_text(*result.first_nan));
-  if (result.first_bad_rewrite) {
-    text += field("Bad rewrite", rewrite_text(*result.first_bad_rewrite));
-  }
-  if (result.differs_without_rewrites) {
-    text += field("Bad rewrite", "none; the plan differs before any is applied");
-  }
-  return text + field("Result", result.ok ? "passed" : "FAILED");
-}
-
-std::string to_text(const BenchResult& result) {
-  const BenchResult::Latency& latency = result.latency_seconds;
-  std::string text = device_field(result.device, result.threads) + dims_field(result.dims);
-  text += field("Start-up", format_seconds(result.startup_seconds));
-  text += field("First run", format_seconds(result.first_run_seconds));
-  text += field("Latency",
-                fmt::format("min {}, p50 {}, p90 {}, p99 {}, max {}", format_seconds(latency.min),
-                            format_seconds(latency.p50), format_seconds(latency.p90),
-                            format_seconds(latency.p99), format_seconds(latency.max)));
-  text += field("Throughput", fmt::format("{:.1f} runs/s, over {} runs at concurrency {}",
-                                          result.runs_per_second, result.runs, result.concurrency));
-  return text + field("Peak memory", format_bytes(static_cast<double>(result.peak_resident_bytes)));
-}
-
-std::string to_text(std::span<const KernelDescriptor> kernels) {
-  Table table({{"Kernel"}, {"Implements"}, {"Determinism"}, {"Lowering"}, {"Implementation"}});
-  for (const KernelDescriptor& kernel : kernels) {
-    table.add_row(
-        {kernel.id,
-         kernel.conversion ? conversion_text(*kernel.conversion) : join(kernel.implements, " + "),
-         std::string(to_string(kernel.determinism)), kernel.lowering, kernel.implementation_id});
-  }
-  return table.to_string();
-}
-
-std::string to_text(std::span<const DeviceInfo> devices) {
-  Table table({{"Device"}, {"Instructions"}, {"Cores", true}, {"Memory", true}, {"Description"}});
-  for (const DeviceInfo& device : devices) {
-    table.add_row({device.name, device.instructions, std::to_string(device.cores),
-                   format_bytes(static_cast<double>(device.memory_bytes)), device.description});
-  }
-  return table.to_string();
-}
-
-std::string to_text(std::span<const SavedTensor> outputs) {
-  Table table({{"Output"}, {"Type"}, {"Shape"}, {"File"}});
-  for (const auto& [tensor, file] : outputs) {
-    table.add_row(
-        {tensor.name, std::string(dtype_name(tensor.dtype)), format_sizes(tensor.shape), file});
-  }
-  return table.to_string();
 }
 
 }  // namespace ridgeline
