@@ -10,6 +10,7 @@
 #include "ridgeline/dtype.h"
 #include "ridgeline/host.h"
 #include "ridgeline/kernel_descriptor.h"
+#include "ridgeline/language_model.h"
 
 namespace ridgeline {
 
@@ -76,13 +77,15 @@ struct Report {
   double bytes = 0;
   double compulsory_bytes = 0;
   uint64_t weight_bytes = 0;
-  uint64_t peak_bytes = 0;  // The weights, with one run's arena and outputs.
+  uint64_t peak_bytes = 0;  // The weights and any state, with one run's arena and outputs.
   bool fits = true;         // In the device's memory and under the memory limit.
   std::vector<StepReport> steps;
 
   // Set if it was measured.
   std::optional<Roofline> roofline;
   std::optional<Timing> timing;
+
+  std::optional<LanguageModelReport> language_model;  // Set for a Hugging Face config.
 };
 
 }  // namespace ridgeline

@@ -40,6 +40,13 @@ struct SessionOptions {
   // Bytes of the weights and of the arenas and outputs of all runs in progress. A run that cannot
   // fit alone is refused; others wait their turn.
   std::optional<uint64_t> memory_limit;
+
+  // "What if" for a Hugging Face config, which can be explained but not run; empty for what it
+  // declares. Formats are "fp32", "bf16", "fp16", "fp8", "int8", "int4", "nvfp4" and "mxfp4";
+  // weights that end in "-a16", as in "nvfp4-a16", leave the activations wide.
+  std::string weights;
+  std::string kv_cache;
+  int device_count = 1;  // Devices that share the model, tensor-parallel.
 };
 
 struct TensorInfo {

@@ -1,6 +1,7 @@
 #include "graph/constant.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "base/dtype.h"
@@ -40,6 +41,7 @@ Constant::Pointer Constant::computed(const Op& op, const Attributes& attributes,
     cheap = cheap && input->is_cheap();
   }
   const Type type = outputs[index];
+  auto storage = op.view != nullptr ? inputs[0]->storage_ : nullptr;
   auto read = [&op, attributes, inputs = std::move(inputs), outputs = std::move(outputs), index] {
     std::vector<Tensor> operands;
     operands.reserve(inputs.size());
@@ -50,7 +52,25 @@ Constant::Pointer Constant::computed(const Op& op, const Attributes& attributes,
       new Constant(type.dtype, ridgeline::evaluate(type.shape), hasher.value(), std::move(read)));
   constant->depth_ = depth + 1;
   constant->cheap_ = constant->cheap_ && cheap;
+  constant->storage_ = std::move(storage);
   return constant;
+}
+
+Constant::Pointer Constant::stored_as(const Pointer& constant, const NumberFormat& format,
+                                      int64_t row_length) {
+  Hasher hasher;
+  hasher.add(constant->key_).add(format.element).add(format.scale).add(format.block);
+  hasher.add(format.block_rows).add(format.zero_point).add(format.tensor_scale);
+  const int64_t size = constant->size();
+  const double bytes = size == 0 ? 0 : format.bytes(size / row_length, row_length);
+  std::shared_ptr<Constant> result(new Constant(constant->dtype_, constant->shape_, hasher.value(),
+                                                [constant] { return constant->evaluate(); }));
+  result->depth_ = constant->depth_;
+  result->cheap_ = false;  // Folding must not look inside it.
+  result->storage_ = std::make_shared<Storage>(
+      Storage{format, result->key_, static_cast<uint64_t>(std::ceil(bytes)),
+              bytes / static_cast<double>(std::max<int64_t>(size, 1))});
+  return result;
 }
 
 Constant::Pointer Constant::seen_through(const Constant& constant, Pointer source,
@@ -62,6 +82,7 @@ Constant::Pointer Constant::seen_through(const Constant& constant, Pointer sourc
   result->cheap_ = constant.cheap_;
   result->source_ = std::move(source);
   result->strides_ = strides;
+  result->storage_ = constant.storage_;
   return result;
 }
 

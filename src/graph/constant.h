@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/view.h"
+#include "graph/number_format.h"
 #include "graph/op.h"
 #include "ridgeline/tensor.h"
 
@@ -34,6 +35,21 @@ class Constant {
 
   // The same constant, noting that it is also `source` read through these static strides.
   static Pointer seen_through(const Constant& constant, Pointer source, const Strides& strides);
+
+  // The form in which a weight stays in memory, whichever kernels read it. evaluate() still gives
+  // the values that it stands for, in dtype().
+  struct Storage {
+    NumberFormat format;
+    uint64_t key = 0;  // Shared by all views of one weight.
+    uint64_t bytes = 0;
+    double element_bytes = 0;  // With its share of the scales.
+  };
+
+  // The same values, held in `format` as rows of `row_length` elements.
+  static Pointer stored_as(const Pointer& constant, const NumberFormat& format, int64_t row_length);
+
+  // Null for plain elements of dtype(). A view of a constant has the same storage.
+  const Storage* storage() const { return storage_.get(); }
 
   DType dtype() const { return dtype_; }
   const Sizes& shape() const { return shape_; }
@@ -70,6 +86,7 @@ class Constant {
   std::function<Tensor()> read_;
   Pointer source_;
   Strides strides_;  // Within `source_`.
+  std::shared_ptr<const Storage> storage_;
   mutable std::mutex mutex_;
   mutable Tensor kept_;
 };

@@ -30,6 +30,10 @@ struct Value {
   Constant::Pointer constant;
   std::optional<Shape> elements;  // Of a small integer or bool tensor, in row-major order.
 
+  // Set on a graph input that lasts between runs, such as a KV cache: the format that it is held
+  // in. Its last size is constant. Only such an input is ever updated in place.
+  std::optional<NumberFormat> state;
+
   // Graph's own back links, with which an edit takes constant time however wide the fan-out.
   std::vector<size_t> user_ports;    // Which input of each of `users` it is.
   std::vector<size_t> output_slots;  // Where it is among the graph's outputs.

@@ -78,6 +78,13 @@ struct Op {
   // How many elements of an input it reads. Null for all of them.
   double (*elements_read)(const ConcreteShapes& shapes, int input) = nullptr;
 
+  // Set on operators with an output that is an input with some elements changed: which input, or
+  // nothing. Where that input is state, a plan gives the two one buffer.
+  std::optional<int> (*updated_input)(int output) = nullptr;
+
+  // How many elements of such an output it changes.
+  double (*elements_updated)(const ConcreteShapes& shapes, int output) = nullptr;
+
   bool commutative = false;
 
   bool is_elementwise() const { return loop != nullptr; }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/dtype.h"
+#include "graph/formats.h"
 
 namespace ridgeline {
 namespace {
@@ -59,15 +60,21 @@ StepCost cost_of(const Plan& plan, const MemoryLayout& layout, size_t step) {
   }
 
   const auto count = [&](int slot, double moved) {
-    const double bytes = moved * static_cast<double>(dtype_size(plan.slots[slot].value->dtype()));
+    const Buffer& buffer = plan.buffers[plan.slots[slot].buffer];
+    const double bytes = moved * element_bytes(*buffer.value);
     cost.bytes += bytes;
-    if (plan.buffers[plan.slots[slot].buffer].kind != Buffer::Kind::kArena) {
-      cost.compulsory_bytes += bytes;
-    }
+    if (buffer.kind != Buffer::Kind::kArena) cost.compulsory_bytes += bytes;
   };
   for (size_t port = 0; port < elements.size(); ++port) count(planned.inputs[port], elements[port]);
   for (size_t port = 0; port < operands.outputs.size(); ++port) {
-    count(planned.outputs[port], distinct_elements(operands.outputs[port]));
+    const int slot = planned.outputs[port];
+    if (plan.buffers[plan.slots[slot].buffer].kind == Buffer::Kind::kState) {
+      const Node& node = *planned.chain.nodes[0];
+      const BoundNode bound(node, layout.bindings);
+      count(slot, node.op->elements_updated(bound.shapes(), static_cast<int>(port)));
+    } else {
+      count(slot, distinct_elements(operands.outputs[port]));
+    }
   }
   return cost;
 }
@@ -78,11 +85,23 @@ uint64_t weight_bytes(const Plan& plan) {
   for (const Buffer& buffer : plan.buffers) {
     if (buffer.kind != Buffer::Kind::kConstant && buffer.kind != Buffer::Kind::kPacked) continue;
     const Constant& constant = *buffer.value->constant;
-    if (counted.emplace(constant.key(), buffer.kind).second) {
+    if (const Constant::Storage* storage = constant.storage()) {
+      if (counted.emplace(storage->key, Buffer::Kind::kConstant).second) bytes += storage->bytes;
+    } else if (counted.emplace(constant.key(), buffer.kind).second) {
       bytes += constant.size() * dtype_size(constant.dtype());
     }
   }
   return bytes;
+}
+
+uint64_t state_bytes(const Plan& plan, const Bindings& bindings) {
+  double bytes = 0;
+  for (const Value* input : plan.graph.inputs()) {
+    if (!input->state) continue;
+    const int64_t count = element_count(evaluate(input->shape(), bindings));
+    bytes += static_cast<double>(count) * element_bytes(*input);
+  }
+  return static_cast<uint64_t>(bytes);
 }
 
 }  // namespace ridgeline

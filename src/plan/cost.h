@@ -21,4 +21,7 @@ StepCost cost_of(const Plan& plan, const MemoryLayout& layout, size_t step);
 // Of the constants that the plan reads, each counted once, before any packing.
 uint64_t weight_bytes(const Plan& plan);
 
+// Of what lasts between runs, such as a KV cache.
+uint64_t state_bytes(const Plan& plan, const Bindings& bindings);
+
 }  // namespace ridgeline

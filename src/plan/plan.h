@@ -19,6 +19,7 @@ struct Buffer {
     kOutput,    // Handed to the caller.
     kConstant,  // Held by the weight store.
     kPacked,    // Held by the kernel that reads it.
+    kState,     // Kept between runs, and updated in place.
   };
 
   Kind kind = Kind::kArena;

@@ -40,7 +40,8 @@ class Placer {
   void place_all() {
     const Graph& graph = plan_.graph;
     for (int i = 0; i < std::ssize(graph.inputs()); ++i) {
-      const int slot = add_dense(*graph.inputs()[i], Buffer::Kind::kInput);
+      const Value& input = *graph.inputs()[i];
+      const int slot = add_dense(input, input.state ? Buffer::Kind::kState : Buffer::Kind::kInput);
       buffer_of(slot).index = i;
     }
     std::vector<Unit> units = cover(graph, plan_.device, registry_, options_);
@@ -146,6 +147,20 @@ class Placer {
     origins.insert(origins.end(), node.origins.begin(), node.origins.end());
   }
 
+  // State is updated where it lies, unless another node needs it as it was.
+  int place_result(const Step& step, size_t port, const AxisOrder& order) {
+    const Value& result = *step.chain.outputs[port];
+    const Node& node = *step.chain.nodes[0];
+    if (node.op->updated_input != nullptr && step.chain.nodes.size() == 1) {
+      const std::optional<int> input = node.op->updated_input(static_cast<int>(port));
+      if (input && node.inputs[*input]->state && node.inputs[*input]->only_user() == &node) {
+        const Slot before = plan_.slots[step.inputs[*input]];
+        return add_slot(result, before.buffer, before.strides);
+      }
+    }
+    return add_dense(result, Buffer::Kind::kArena, order);
+  }
+
   void place_step(Unit unit, const Selection& selection) {
     Step step{.kernel = selection.kernel,
               .descriptor = descriptor_for(*selection.kernel, unit.chain),
@@ -157,8 +172,7 @@ class Placer {
       move_append(unclaimed_[input.id], step.origins);
     }
     for (size_t port = 0; port < step.chain.outputs.size(); ++port) {
-      step.outputs.push_back(
-          add_dense(*step.chain.outputs[port], Buffer::Kind::kArena, selection.orders[port]));
+      step.outputs.push_back(place_result(step, port, selection.orders[port]));
     }
     for (const Node* node : step.chain.nodes) {
       step.origins.insert(step.origins.end(), node->origins.begin(), node->origins.end());

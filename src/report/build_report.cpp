@@ -71,7 +71,8 @@ Report build_report(const Plan& plan, const Bindings& bindings, int threads) {
                 .threads = threads,
                 .determinism = plan.determinism,
                 .weight_bytes = weight_bytes(plan)};
-  report.peak_bytes = report.weight_bytes + layout.arena_bytes + layout.output_bytes;
+  report.peak_bytes =
+      report.weight_bytes + state_bytes(plan, bindings) + layout.arena_bytes + layout.output_bytes;
   report.fits = report.peak_bytes <= plan.device.memory_bytes;
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const StepReport& step = report.steps.emplace_back(describe_step(plan, layout, i));
