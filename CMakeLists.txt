@@ -19,6 +19,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
 
 # The compiler may not fuse a multiply and an add: each FMA is written out, so bits do not drift.
 add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing-field-initializers)

@@ -33,6 +33,7 @@ ridgeline_header_library(protozero protozero/pbf_reader.hpp include mapbox/proto
                          libprotozero-dev)
 ridgeline_header_library(xxhash xxhash.h . Cyan4973/xxHash v0.8.1 libxxhash-dev)
 ridgeline_header_library(json nlohmann/json.hpp include nlohmann/json v3.11.2 nlohmann-json3-dev)
+ridgeline_header_library(toml toml++/toml.h include marzer/tomlplusplus v3.3.0 libtomlplusplus-dev)
 ridgeline_header_library(cli11 CLI/CLI.hpp include CLIUtils/CLI11 v2.1.2 libcli11-dev)
 
 find_package(fmt 9 QUIET)

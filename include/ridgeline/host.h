@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ridgeline/kernel_descriptor.h"
+#include "ridgeline/resolved.h"
 
 namespace ridgeline {
 
@@ -19,10 +20,14 @@ struct DeviceInfo {
   std::string description;
   std::vector<std::string> providers;  // In order of priority.
   std::string instructions;
-  int cores = 1;  // Physical cores that this process may use.
+  int cores = 1;  // A GPU's multiprocessors; for this host, the cores that the process may use.
   uint64_t memory_bytes = 0;
+  bool available = true;           // Whether a session can run on it here. Any can be explained.
+  std::vector<std::string> chain;  // Its class, then that class's ancestors.
+  DeviceRoofline roofline;
 };
 
+// This host, once for each class of processor, and then the catalogue of GPUs.
 std::vector<DeviceInfo> devices();
 
 // Every kernel of the build, also those for instruction sets that this machine lacks.

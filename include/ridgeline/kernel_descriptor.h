@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ridgeline/dtype.h"
+
 namespace ridgeline {
 
 // Ordered from the weakest promise to the strongest.
@@ -25,6 +27,10 @@ enum class Layout : uint8_t {
   kPacked,        // A constant, which the kernel rearranges once, at load.
 };
 
+// The arithmetic of a device that has a peak of its own, from the narrowest to the widest.
+enum class ComputeUnit : uint8_t { kFp4, kFp8, kInt8, kBf16, kFp16, kTf32, kFp32, kFp64 };
+
+std::string_view to_string(ComputeUnit unit);
 std::string_view to_string(Determinism determinism);
 std::string_view to_string(Layout layout);
 
@@ -57,6 +63,20 @@ struct KernelDescriptor {
   Resources resources;
   Determinism determinism = Determinism::kNone;
   std::string lowering;
+
+  // What it multiplies on; a device without that unit cannot run it. Nothing for plain arithmetic,
+  // which is fp64 on float64 values and fp32 on all others.
+  std::optional<ComputeUnit> unit;
+
+  // The formats of activations and weights that it is written for. Empty if it does not choose by
+  // format.
+  std::vector<DType> activation_formats;
+  std::vector<DType> weight_formats;
+
+  // The families whose points it reads. A device's class must give each of them.
+  std::vector<std::string> families;
+
+  std::string source;  // The file that defines it, such as "cpu/matmul.cpp".
 
   bool operator==(const KernelDescriptor&) const = default;
 };

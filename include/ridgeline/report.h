@@ -11,6 +11,7 @@
 #include "ridgeline/host.h"
 #include "ridgeline/kernel_descriptor.h"
 #include "ridgeline/language_model.h"
+#include "ridgeline/resolved.h"
 
 namespace ridgeline {
 
@@ -65,6 +66,16 @@ struct StepReport {
   std::vector<Store> materialized_stores;
 
   std::optional<Timing> timing;
+
+  std::optional<Exec> exec;                 // Nothing where it reads no weight.
+  ComputeUnit unit = ComputeUnit::kFp32;    // What it is costed at: exec's unit, where it has one.
+  double compute_seconds = 0;               // Its FLOPs at that unit's peak.
+  double memory_seconds = 0;                // Its bytes at the bandwidth; see DeviceRoofline.
+  double floor_seconds = 0;                 // The longer of the two.
+  double hardware_floor_seconds = 0;        // The same if every unit of the device had a kernel.
+  std::optional<double> predicted_seconds;  // Only for a calibrated device.
+  double weight_bytes = 0;                  // Of `bytes`, those read from constants.
+  uint64_t live_bytes = 0;  // Of the activations, outputs and scratch that exist while it runs.
 };
 
 struct Report {
@@ -86,6 +97,18 @@ struct Report {
   std::optional<Timing> timing;
 
   std::optional<LanguageModelReport> language_model;  // Set for a Hugging Face config.
+
+  // Sums over the steps. A floor is a bound, not a prediction.
+  double floor_seconds = 0;
+  double hardware_floor_seconds = 0;
+  std::optional<double> predicted_seconds;
+
+  uint64_t state_bytes = 0;   // What lasts between runs, such as a KV cache.
+  uint64_t memory_bytes = 0;  // What `fits` is judged against: the device's, or the limit.
+  std::string model;          // Its path; empty if it came as bytes.
+  std::string device_description;
+  std::string fp4_costing;  // As Resolved::fp4_costing().
+  Resolved resolved;
 };
 
 }  // namespace ridgeline

@@ -68,7 +68,7 @@ class Engine {
   std::shared_ptr<const onnx::Model> model_;
   SessionOptions options_;
   EngineOptions engine_options_;
-  const Device& device_;
+  Device device_;
   int threads_;
   onnx::Signature signature_;
   InputTable inputs_;

@@ -69,7 +69,7 @@ const std::vector<Device>& host_devices() {
   return devices;
 }
 
-const Device& find_device(std::string_view name) {
+Device find_device(std::string_view name) {
   std::string usable;
   for (const Device& device : host_devices()) {
     if (device.name == name) return device;

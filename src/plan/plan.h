@@ -36,6 +36,8 @@ struct Slot {
   Strides strides;
 };
 
+class KernelRegistry;
+
 struct Step {
   const Kernel* kernel = nullptr;
   KernelDescriptor descriptor;  // The kernel's, with an identity that covers any program it runs.
@@ -44,6 +46,7 @@ struct Step {
   std::vector<int> outputs;
   std::vector<std::string> origins;  // The file's nodes that it covers.
   std::string fallback_reason;       // Why it runs on a slower provider than the device's first.
+  bool has_path = true;              // If false, `kernel` is a stand-in, to be costed but not run.
 };
 
 struct Plan {
@@ -56,6 +59,7 @@ struct Plan {
   Determinism determinism = Determinism::kInvariant;
   bool optimized = true;
   std::string id;  // The same for the same model, options, device and build.
+  const KernelRegistry* registry = nullptr;  // What its kernels were chosen from.
 };
 
 }  // namespace ridgeline
