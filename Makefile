@@ -17,7 +17,7 @@ CXX_FILES = $(shell find bench examples include python src tests -name '*.h' -o 
 PACKAGES := g++ cmake ninja-build ccache pkg-config libhwy-dev libprotozero-dev libcpuinfo-dev \
   libxxhash-dev libfmt-dev nlohmann-json3-dev libcli11-dev libgtest-dev libgmock-dev \
   libbenchmark-dev libtomlplusplus-dev python3-venv python3-dev ca-certificates
-LINT_PACKAGES := clang-format-19 clang-tidy-19
+LINT_PACKAGES := clang-format-19 clang-tidy-22
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 

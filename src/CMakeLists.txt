@@ -7,6 +7,7 @@ target_compile_features(ridgeline PUBLIC cxx_std_20)
 target_include_directories(ridgeline PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_link_libraries(ridgeline PRIVATE fmt::fmt deps::cpuinfo deps::json deps::protozero
                                         deps::xxhash Threads::Threads)
+ridgeline_precompile(ridgeline PRIVATE)
 set_source_files_properties(api/host.cpp PROPERTIES
                             COMPILE_DEFINITIONS RIDGELINE_VERSION="${PROJECT_VERSION}")
 

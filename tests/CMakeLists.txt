@@ -1,15 +1,18 @@
 # One executable for each folder of src/, so that an edit relinks and reruns little.
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)  # Or the library and executables could share no header.
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC ridgeline_internal GTest::gmock_main)
 target_compile_options(test_support PUBLIC -O0)  # Test bodies compile three times faster so.
+ridgeline_precompile(test_support PUBLIC <random> <gmock/gmock.h>)
 
 foreach(folder base graph ops formats rewrite device plan providers runtime report api)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(sources)
     add_executable(${folder}_test ${sources})
     target_link_libraries(${folder}_test PRIVATE test_support)
+    target_precompile_headers(${folder}_test REUSE_FROM test_support)
     add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
   endif()
 endforeach()

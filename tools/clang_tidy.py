@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ridgeline/clang-tidy"
 
 # The compiler's own warnings are GCC's business, and some of its flags are unknown to Clang.
-TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-w"]
+TIDY = ["clang-tidy-22", "--quiet", "--extra-arg=-w"]
 
 Command = dict[str, str]
 
