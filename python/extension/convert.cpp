@@ -78,7 +78,8 @@ DType dtype_of(nb::handle array, const std::string& name) {
   const auto* type = std::ranges::find(kTypes, PyArray_TYPE(as_array(array)), &NumpyType::number);
   if (type != kTypes.end()) return type->dtype;
   const std::string type_text = text_of(array.attr("dtype"));
-  if (type_text == dtype_name(DType::kBFloat16)) return DType::kBFloat16;
+  // ml_dtypes has the types from bfloat16 on.
+  if (const auto named = dtype_from_name(type_text); named >= DType::kBFloat16) return *named;
   throw InputError("'" + name + "' has elements of type " + type_text +
                    "; pass an array of bools, integers or floats");
 }

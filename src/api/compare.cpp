@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/dtype.h"
+#include "base/elements.h"
 #include "base/sizes.h"
 
 namespace ridgeline {
@@ -65,6 +66,10 @@ CheckResult::Comparison compare(std::string name, const Tensor& actual, const Te
     result.note = fmt::format("is {} instead of {}", type_text(actual), type_text(expected));
     return result;
   }
+  if (is_narrow(actual.dtype())) {
+    measure_error<double>(to_doubles(actual), to_doubles(expected), result);
+    return result;
+  }
   visit_dtype(actual.dtype(), [&]<class T>(std::type_identity<T>) {
     measure_error(actual.values<T>(), expected.values<T>(), result);
   });
@@ -72,6 +77,9 @@ CheckResult::Comparison compare(std::string name, const Tensor& actual, const Te
 }
 
 bool has_nan(const Tensor& tensor) {
+  if (is_narrow(tensor.dtype())) {
+    return std::ranges::any_of(to_doubles(tensor), [](double x) { return std::isnan(x); });
+  }
   return is_float(tensor.dtype()) &&
          visit_dtype(tensor.dtype(), [&]<class T>(std::type_identity<T>) {
            return std::ranges::any_of(tensor.values<T>(), [](T x) { return std::isnan(widen(x)); });

@@ -10,6 +10,7 @@
 #include "base/dtype.h"
 #include "base/elements.h"
 #include "base/hash.h"
+#include "base/narrow.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
@@ -81,11 +82,15 @@ Tensor generate_input(const Graph& graph, const Bindings& bindings, const std::s
   }
   // The standard fixes this engine's output, but not that of its distributions.
   std::mt19937_64 random(Hasher().add(name).value());
+  const auto draw = [&] { return (static_cast<double>(random() >> 41) + 0.5) * 0x1p-23 * scale; };
   Tensor tensor = Tensor::empty(dtype, shape);
+  if (is_narrow(dtype)) {
+    std::generate_n(static_cast<uint8_t*>(tensor.mutable_data()), tensor.size(),
+                    [&] { return encode_narrow(dtype, draw()); });
+    return tensor;
+  }
   visit_dtype(dtype, [&]<class T>(std::type_identity<T>) {
-    for (T& element : tensor.mutable_values<T>()) {
-      element = static_cast<T>((static_cast<double>(random() >> 41) + 0.5) * 0x1p-23 * scale);
-    }
+    for (T& element : tensor.mutable_values<T>()) element = static_cast<T>(draw());
   });
   return tensor;
 }

@@ -57,4 +57,7 @@ bool is_computable(DType dtype) {
          (is_float(dtype) && dtype_bits(dtype) >= 16);
 }
 
+bool is_narrow(DType dtype) { return facts(dtype).kind != Kind::kOther && !is_computable(dtype); }
+bool is_storable(DType dtype) { return is_computable(dtype) || is_narrow(dtype); }
+
 }  // namespace ridgeline

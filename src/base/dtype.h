@@ -17,8 +17,14 @@ bool is_integer(DType dtype);
 // The types that operators compute with: those that visit_dtype() knows.
 bool is_computable(DType dtype);
 
-// Bytes in one element of a type that is at least a byte wide.
-inline size_t dtype_size(DType dtype) { return static_cast<size_t>(dtype_bits(dtype)) / 8; }
+// The types of base/narrow.h, which operators only move and convert.
+bool is_narrow(DType dtype);
+
+// The types that a value can have: the computable and the narrow.
+bool is_storable(DType dtype);
+
+// Bytes that one element takes in memory. Only files and kernels pack the narrowest types.
+inline size_t dtype_size(DType dtype) { return static_cast<size_t>(dtype_bits(dtype) + 7) / 8; }
 
 // Calls `visit(std::type_identity<T>{})` with the C++ type of `dtype`.
 template <class Visitor>

@@ -1,12 +1,13 @@
 #include "base/elements.h"
 
 #include "base/dtype.h"
+#include "base/narrow.h"
 
 namespace ridgeline {
 namespace {
 
 template <class T>
-constexpr bool kIsNarrow = std::is_class_v<T>;
+constexpr bool kIsHalf = std::is_class_v<T>;
 
 template <class Wide>
 std::vector<Wide> widen(const Tensor& tensor) {
@@ -16,8 +17,13 @@ std::vector<Wide> widen(const Tensor& tensor) {
     for (size_t i = 0; i < result.size(); ++i) result[i] = bytes[i] != 0 ? 1 : 0;
     return result;
   }
+  if (is_narrow(tensor.dtype())) {
+    const auto* codes = static_cast<const uint8_t*>(tensor.data());
+    for (Wide& value : result) value = static_cast<Wide>(decode_narrow(tensor.dtype(), *codes++));
+    return result;
+  }
   visit_dtype(tensor.dtype(), [&]<class T>(std::type_identity<T>) {
-    using Step = std::conditional_t<kIsNarrow<T>, float, T>;
+    using Step = std::conditional_t<kIsHalf<T>, float, T>;
     const std::span<const T> values = tensor.values<T>();
     for (size_t i = 0; i < values.size(); ++i) {
       result[i] = static_cast<Wide>(static_cast<Step>(values[i]));  // NOLINT(*-signed-char-misuse)
@@ -32,8 +38,15 @@ Tensor narrow(DType dtype, Sizes shape, std::span<const Wide> values) {
   if (values.size() != 1 && std::ssize(values) != tensor.size()) {
     fail<Error>("{} values do not fill the shape {}", values.size(), format_sizes(tensor.shape()));
   }
+  if (is_narrow(dtype)) {
+    auto* codes = static_cast<uint8_t*>(tensor.mutable_data());
+    for (int64_t i = 0; i < tensor.size(); ++i) {
+      codes[i] = encode_narrow(dtype, static_cast<double>(values[values.size() == 1 ? 0 : i]));
+    }
+    return tensor;
+  }
   visit_dtype(dtype, [&]<class T>(std::type_identity<T>) {
-    using Step = std::conditional_t<kIsNarrow<T>, double, Wide>;
+    using Step = std::conditional_t<kIsHalf<T>, double, Wide>;
     const std::span<T> out = tensor.mutable_values<T>();
     for (size_t i = 0; i < out.size(); ++i) {
       out[i] = static_cast<T>(static_cast<Step>(values[values.size() == 1 ? 0 : i]));

@@ -1,4 +1,4 @@
-// Reading and making tensors of any computable type through doubles or 64-bit integers.
+// Reading and making tensors of any storable type through doubles or 64-bit integers.
 #pragma once
 
 #include <cstdint>

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "base/fail.h"
+#include "base/dtype.h"
 #include "base/os/memory.h"
 #include "base/sizes.h"
 
@@ -30,9 +30,7 @@ Tensor Tensor::borrow(DType dtype, std::vector<int64_t> shape, const void* data,
   return tensor;
 }
 
-size_t Tensor::byte_size() const {
-  return static_cast<size_t>(ceil_div(size_ * dtype_bits(dtype_), 8));
-}
+size_t Tensor::byte_size() const { return static_cast<size_t>(size_) * dtype_size(dtype_); }
 
 Tensor Tensor::reshaped(std::vector<int64_t> shape) const {
   Tensor tensor = borrow(dtype_, std::move(shape), data_, owner_);

@@ -89,8 +89,11 @@ std::vector<Type> infer_types(const Node& node, Assumptions& assumptions) {
     if (count < op.min_inputs || (op.max_inputs != Op::kAny && count > op.max_inputs)) {
       fail<ModelError>("it cannot take {} inputs", count);
     }
+    const bool computes = op.flops != nullptr || op.is_elementwise();
     for (const Value* input : node.inputs) {
-      if (!input->type.is_ranked_tensor() || !is_computable(input->dtype())) {
+      const DType dtype = input->dtype();
+      if (!input->type.is_ranked_tensor() ||
+          !(computes ? is_computable(dtype) : is_storable(dtype))) {
         fail<UnsupportedError>("inputs of type {} are not supported", input->type.to_string());
       }
     }

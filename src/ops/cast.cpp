@@ -4,6 +4,7 @@
 
 #include "ops/element_function.h"
 #include "ops/elementwise.h"
+#include "ops/recode.h"
 #include "ops/wide.h"
 
 namespace ridgeline::ops {
@@ -94,6 +95,7 @@ constinit const Op kCast{
 };
 
 Value* cast(Builder& builder, Value* x, DType to) {
+  if (is_narrow(x->dtype()) || is_narrow(to)) return narrow_cast(builder, x, to);
   return x->dtype() == to ? x : builder.add(kCast, {x}, {{"to", to}});
 }
 

@@ -9,6 +9,7 @@
 #include "ops/indexing.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
+#include "ops/recode.h"
 #include "ops/reduce.h"
 #include "ops/sources.h"
 #include "ops/window.h"
@@ -72,6 +73,8 @@ struct Registry {
                              &kIsNaN,
                              &kWhere,
                              &kCast,
+                             &kNarrowCast,
+                             &kBitCast,
                              &kElementwise,
                              &kReshape,
                              &kTranspose,

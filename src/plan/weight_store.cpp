@@ -30,8 +30,7 @@ WeightStore::Bytes WeightStore::packed(const Constant& constant, std::string_vie
 }
 
 WeightStore::Bytes WeightStore::plain(const Constant& constant) {
-  const auto bytes =
-      static_cast<size_t>(ceil_div(constant.size() * dtype_bits(constant.dtype()), 8));
+  const size_t bytes = constant.size() * dtype_size(constant.dtype());
   return packed(constant, "plain", bytes, [&](std::byte* copy) {
     if (bytes > 0) std::memcpy(copy, constant.evaluate().data(), bytes);
   });

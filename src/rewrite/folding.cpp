@@ -6,6 +6,7 @@
 #include "base/dtype.h"
 #include "base/limits.h"
 #include "ops/elementwise.h"
+#include "ops/recode.h"
 #include "ops/sources.h"
 #include "rewrite/match.h"
 #include "rewrite/rules.h"
@@ -39,7 +40,8 @@ bool costs_memory(const Node& node, const Constant& result) {
   if (!std::ranges::all_of(node.inputs, &Value::is_constant)) return true;
   double sources = 0;
   for (const Value* input : node.inputs) sources += bytes_of(*input->constant);
-  return bytes_of(result) > (node.is(ops::kCast) ? 1 : kMaxGrowth) * sources;
+  const bool converts = node.is(ops::kCast) || node.is(ops::kNarrowCast);
+  return bytes_of(result) > (converts ? 1 : kMaxGrowth) * sources;
 }
 
 Value* fold_constant(Builder& builder, const Node& node) {

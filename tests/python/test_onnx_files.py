@@ -114,7 +114,7 @@ def test_a_path_that_is_no_file(tmp_path, message, make):
         ("y = Softmax<axis=1>(x)", rl.ModelError, "'Softmax_0'.*axis 1 is out of range"),
         ("y = Softmax<axis=0.5>(x)", rl.ModelError, "'axis' must be an integer"),
         ("y = Relu<alpha=0.5>(x)", rl.UnsupportedError, "'Relu_0'.*attribute 'alpha'"),
-        ("y = Cast<to=17>(x)", rl.UnsupportedError, "'Cast_0'.*float8_e4m3fn"),
+        ("y = Cast<to=14>(x)", rl.UnsupportedError, "'Cast_0'.*complex64"),
         ("y = Gelu(x)", rl.UnsupportedError, "Gelu in opset 18, before 20"),
         (
             "a = Det(x) b = Det(a) y = local.Magic(b)",

@@ -112,19 +112,36 @@ std::optional<std::vector<double>> Expansion::reals(std::string_view name) {
   return content != nullptr ? std::optional(*content) : std::nullopt;
 }
 
+std::string Expansion::text(std::string_view name) {
+  return *find<std::string>(name, "a string", true);
+}
+
+std::optional<std::vector<std::string>> Expansion::texts(std::string_view name) {
+  const auto* content = find<std::vector<std::string>>(name, "a list of strings");
+  return content != nullptr ? std::optional(*content) : std::nullopt;
+}
+
+int64_t Expansion::positive(std::string_view name, std::optional<int64_t> fallback) {
+  const int64_t value = integer(name, fallback);
+  if (value < 1 || value > kMaxElements) {
+    fail<ModelError>("its attribute '{}' is {}, but must be positive, up to 2^48", name, value);
+  }
+  return value;
+}
+
 Constant::Pointer Expansion::tensor(std::string_view name) {
   const auto* content = find<Constant::Pointer>(name, "a tensor");
   if (content == nullptr) return nullptr;
-  expect_computable((*content)->dtype());
+  expect_storable((*content)->dtype());
   return *content;
 }
 
 DType Expansion::dtype(std::string_view name, std::optional<DType> fallback) {
-  if (fallback && !has(name)) return *fallback;
+  if (fallback && integer(name, 0) == 0) return *fallback;
   const int64_t code = integer(name);
   const DType type = dtype_from_code(code);
   if (type == DType::kUndefined) fail<ModelError>("its '{}' of {} is no element type", name, code);
-  expect_computable(type);
+  expect_storable(type);
   return type;
 }
 
@@ -182,10 +199,14 @@ Shape Expansion::dims_of(const Value* value) const {
 
 Sizes Expansion::integers_of(const Value* value) const { return fixed_sizes(dims_of(value)); }
 
+std::vector<double> Expansion::numbers_of(const Value* value) const {
+  return to_doubles(contents_of(value));
+}
+
 double Expansion::number_of(const Value* value) const {
-  const Tensor contents = contents_of(value);
+  const std::vector<double> contents = numbers_of(value);
   if (contents.size() != 1) fail<ModelError>("its operand '{}' must be a scalar", value->label());
-  return to_doubles(contents)[0];
+  return contents[0];
 }
 
 void Expansion::assume_at_most(const Dim& a, const Dim& b) const {
@@ -223,6 +244,14 @@ Value* Expansion::fill(Value* element, Shape shape) const {
 Value* Expansion::widen(Value* x) const {
   const bool narrow = is_float(x->dtype()) && x->dtype() != DType::kFloat64;
   return cast(x, narrow ? DType::kFloat32 : DType::kFloat64);
+}
+
+void Expansion::expect_shape(const Value* operand, const Shape& shape) const {
+  const auto same = [&](const Dim& a, const Dim& b) { return builder_.assumptions().equal(a, b); };
+  if (!std::ranges::equal(operand->shape(), shape, same)) {
+    fail<ModelError>("its operand '{}' has the shape {}, but needs {}", operand->label(),
+                     format_shape(operand->shape()), format_shape(shape));
+  }
 }
 
 void Expansion::expect_broadcast(const Value* operand, const Shape& shape) const {

@@ -32,6 +32,7 @@ class Expansion {
   Expansion(const FileNode& node, std::vector<Value*> inputs, Builder& builder);
 
   Builder& builder() const { return builder_; }
+  const std::string& name() const { return node_.name; }
   int64_t opset() const { return node_.opset; }
 
   Value* input(size_t index);
@@ -48,8 +49,13 @@ class Expansion {
   double real(std::string_view name, std::optional<double> fallback = std::nullopt);
   std::optional<Sizes> integers(std::string_view name);
   std::optional<std::vector<double>> reals(std::string_view name);
+  std::string text(std::string_view name);
+  std::optional<std::vector<std::string>> texts(std::string_view name);
   Constant::Pointer tensor(std::string_view name);
   DType dtype(std::string_view name, std::optional<DType> fallback = std::nullopt);
+
+  // An integer attribute from 1 to kMaxElements.
+  int64_t positive(std::string_view name, std::optional<int64_t> fallback = std::nullopt);
 
   // A text attribute that is one of `choices`, by default the first.
   std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices);
@@ -63,6 +69,7 @@ class Expansion {
   // The contents of an operand that decides a shape. Each throws NeedsInputs if they are unknown.
   Shape dims_of(const Value* value) const;
   Sizes integers_of(const Value* value) const;
+  std::vector<double> numbers_of(const Value* value) const;
   double number_of(const Value* value) const;
 
   // Records a claim that a choice rests on. Throws NeedsInputs if symbols can never meet it.
@@ -78,6 +85,9 @@ class Expansion {
   // x in the type for several steps of arithmetic: float32 for narrower floats, and float64 for
   // integers.
   Value* widen(Value* x) const;
+
+  // Throws ModelError unless `operand` has this shape.
+  void expect_shape(const Value* operand, const Shape& shape) const;
 
   // Throws ModelError unless `operand` broadcasts to `shape` without enlarging it.
   void expect_broadcast(const Value* operand, const Shape& shape) const;

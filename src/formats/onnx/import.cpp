@@ -57,9 +57,8 @@ Cone cone_of(const Model& model, const std::vector<int>& outputs) {
 
 // How an error lists the node's operator; empty if it is supported.
 std::string unsupported_label(const FileNode& node) {
-  if (!node.domain.empty()) return fmt::format("{}.{}", node.domain, node.type);
-  const Operator* row = find_operator(node.type);
-  if (row == nullptr) return node.type;
+  const Operator* row = find_operator(node.domain, node.type);
+  if (row == nullptr) return node.domain.empty() ? node.type : node.domain + "." + node.type;
   if (node.opset >= row->since) return "";
   return fmt::format("{} in opset {}, before {}", node.type, node.opset, row->since);
 }
@@ -84,7 +83,7 @@ void check_supported(const Cone& cone) {
 }
 
 Value* import_initializer(Builder& builder, const Constant::Pointer& constant) {
-  expect_computable(constant->dtype());
+  expect_storable(constant->dtype());
   return builder.constant(constant);
 }
 
@@ -100,7 +99,7 @@ Value* import_input(Builder& builder, const Declaration& input, const FileValue&
   if (type.kind != Type::Kind::kTensor || type.dtype == DType::kUndefined) {
     fail<UnsupportedError>("only tensors are supported, and it is declared as something else");
   }
-  expect_computable(type.dtype);
+  expect_storable(type.dtype);
   if (const auto given = options.shapes.find(input.name); given != options.shapes.end()) {
     type = {type.dtype, given->second};
   }
@@ -134,7 +133,7 @@ Outputs expand(const FileNode& node, std::vector<Value*> inputs, Builder& builde
   builder.set_origins({node.name});
   Expansion expansion(node, std::move(inputs), builder);
   try {
-    Outputs outputs = find_operator(node.type)->expand(expansion);
+    Outputs outputs = find_operator(node.domain, node.type)->expand(expansion);
     expansion.check_complete(outputs);
     return outputs;
   } catch (Error& error) {

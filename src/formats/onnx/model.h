@@ -30,7 +30,7 @@ struct FileAttribute {
   // The first stands for the kinds that no supported operator takes.
   using Content =
       std::variant<std::monostate, int64_t, double, std::string, Sizes, std::vector<double>,
-                   Constant::Pointer, std::shared_ptr<const FileGraph>>;
+                   Constant::Pointer, std::shared_ptr<const FileGraph>, std::vector<std::string>>;
 
   std::string name;
   std::string reference;                   // In a function: the caller's attribute to use.

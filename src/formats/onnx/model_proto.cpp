@@ -99,7 +99,7 @@ void append_reals(std::string_view bytes, std::vector<double>& values) {
 
 // The value of an attribute that has a type but no content, as writers leave out zeros.
 FileAttribute::Content empty_content(int64_t type) {
-  enum : uint8_t { kFloat = 1, kInt = 2, kString = 3, kFloats = 6, kInts = 7 };
+  enum : uint8_t { kFloat = 1, kInt = 2, kString = 3, kFloats = 6, kInts = 7, kStrings = 8 };
   switch (type) {
     case kFloat:
       return 0.0;
@@ -111,6 +111,8 @@ FileAttribute::Content empty_content(int64_t type) {
       return std::vector<double>();
     case kInts:
       return Sizes();
+    case kStrings:
+      return std::vector<std::string>();
     default:
       return {};
   }
@@ -143,6 +145,7 @@ FileAttribute Parser::attribute(std::string_view bytes) {
     kGraph = 6,
     kFloats = 7,
     kInts = 8,
+    kStrings = 9,
     kType = 20,
     kReference = 21,
   };
@@ -150,6 +153,7 @@ FileAttribute Parser::attribute(std::string_view bytes) {
   FileAttribute::Content content;
   Sizes integers;
   std::vector<double> reals;
+  std::vector<std::string> texts;
   int64_t type = 0;
   for (Message message(bytes); message.next();) {
     switch (message.field()) {
@@ -177,6 +181,9 @@ FileAttribute Parser::attribute(std::string_view bytes) {
       case kInts:
         message.append_integers(integers);
         break;
+      case kStrings:
+        texts.push_back(message.text());
+        break;
       case kType:
         type = message.integer();
         break;
@@ -189,6 +196,7 @@ FileAttribute Parser::attribute(std::string_view bytes) {
   }
   if (result.name.empty()) fail<ModelError>("an attribute has no name; export the model again");
   if (!integers.empty()) content = std::move(integers);
+  if (!texts.empty()) content = std::move(texts);
   if (!reals.empty()) content = std::move(reals);
   if (std::holds_alternative<std::monostate>(content)) content = empty_content(type);
   result.content = std::make_shared<const FileAttribute::Content>(std::move(content));

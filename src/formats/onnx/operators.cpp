@@ -1,21 +1,36 @@
 #include "formats/onnx/operators.h"
 
-#include <unordered_map>
+#include <array>
+#include <map>
 
 namespace ridgeline::onnx {
+namespace {
 
-const Operator* find_operator(std::string_view name) {
+constexpr auto kFamilies = std::to_array<Family>({
+    {"Elementwise", "", elementwise_operators},
+    {"Activations", "", activation_operators},
+    {"Products", "", matmul_operators},
+    {"Convolutions and pools", "", window_operators},
+    {"Normalisations", "", normalization_operators},
+    {"Reductions", "", reduction_operators},
+    {"Shapes", "", shape_operators},
+    {"Selection", "", selection_operators},
+    {"Generators", "", generator_operators},
+});
+
+}  // namespace
+
+std::span<const Family> operator_families() { return kFamilies; }
+
+const Operator* find_operator(std::string_view domain, std::string_view name) {
   static const auto table = [] {
-    std::unordered_map<std::string_view, const Operator*> rows;
-    for (const std::span<const Operator> family :
-         {activation_operators(), elementwise_operators(), generator_operators(),
-          matmul_operators(), normalization_operators(), reduction_operators(),
-          selection_operators(), shape_operators(), window_operators()}) {
-      for (const Operator& row : family) rows.emplace(row.name, &row);
+    std::map<std::pair<std::string_view, std::string_view>, const Operator*> rows;
+    for (const Family& family : kFamilies) {
+      for (const Operator& row : family.operators()) rows[{family.domain, row.name}] = &row;
     }
     return rows;
   }();
-  const auto found = table.find(name);
+  const auto found = table.find({domain, name});
   return found == table.end() ? nullptr : found->second;
 }
 

@@ -14,8 +14,16 @@ struct Operator {
   Outputs (*expand)(Expansion& node);
 };
 
-// Null if there is none in ONNX's own domain.
-const Operator* find_operator(std::string_view name);
+struct Family {
+  std::string_view title;
+  std::string_view domain;  // ONNX's own is "".
+  std::span<const Operator> (*operators)();
+};
+
+std::span<const Family> operator_families();
+
+// Null if there is none.
+const Operator* find_operator(std::string_view domain, std::string_view name);
 
 std::span<const Operator> activation_operators();
 std::span<const Operator> elementwise_operators();

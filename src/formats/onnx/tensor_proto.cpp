@@ -5,6 +5,7 @@
 #include "base/dtype.h"
 #include "base/fail.h"
 #include "base/limits.h"
+#include "base/narrow.h"
 #include "formats/onnx/wire.h"
 
 namespace ridgeline::onnx {
@@ -132,6 +133,18 @@ int64_t checked_count(const Sizes& shape) {
   }
 }
 
+Constant::Pointer unpacked_constant(const Extent& extent, DType dtype, const Sizes& shape) {
+  const auto read = [extent, dtype, shape] {
+    const Tensor packed = extent.view(DType::kUint8, {std::ssize(extent.bytes)});
+    Tensor tensor = Tensor::empty(dtype, shape);
+    unpack_bits(packed.values<uint8_t>().data(), dtype_bits(dtype), tensor.size(),
+                static_cast<uint8_t*>(tensor.mutable_data()));
+    return tensor;
+  };
+  if (element_count(shape) <= Constant::kSmall) return Constant::of(read());
+  return Constant::lazy(dtype, shape, extent.key, read);
+}
+
 Constant::Pointer make_constant(const Fields& fields, Storage& storage) {
   const DType dtype = dtype_from_code(fields.type);
   if (dtype == DType::kUndefined) {
@@ -139,14 +152,17 @@ Constant::Pointer make_constant(const Fields& fields, Storage& storage) {
   }
   const Sizes& shape = fields.shape;
   const int64_t count = checked_count(shape);
-  if (!is_computable(dtype)) {
+  if (!is_storable(dtype)) {
     // Refused only when used, so that the model's unsupported operators are reported first.
     return Constant::lazy(dtype, shape, Hasher().add(fields.name).value(), [dtype] {
-      expect_computable(dtype);
+      expect_storable(dtype);
       return Tensor();
     });
   }
-  const Extent extent = locate_elements(fields, dtype, count * dtype_size(dtype), storage);
+  // Among the integer fields, a 6-bit element has an entry of its own.
+  const int bits = dtype_bits(dtype) == 6 && !fields.integers.empty() ? 8 : dtype_bits(dtype);
+  const Extent extent = locate_elements(fields, dtype, ceil_div(count * bits, 8), storage);
+  if (bits < 8) return unpacked_constant(extent, dtype, shape);
   if (count <= Constant::kSmall) return Constant::of(extent.copy(dtype, shape));
   return Constant::lazy(dtype, shape, extent.key,
                         [extent, dtype, shape] { return extent.view(dtype, shape); });
@@ -159,8 +175,8 @@ DType dtype_from_code(int64_t code) {
   return dtype_from_name(dtype_name(static_cast<DType>(code))).value_or(DType::kUndefined);
 }
 
-void expect_computable(DType dtype) {
-  if (!is_computable(dtype)) {
+void expect_storable(DType dtype) {
+  if (!is_storable(dtype)) {
     fail<UnsupportedError>("{} elements are not supported; export the model with another type",
                            dtype_name(dtype));
   }

@@ -16,7 +16,7 @@ Initializer parse_tensor(std::string_view bytes, Storage& storage);
 // kUndefined for a number that ONNX does not define.
 DType dtype_from_code(int64_t code);
 
-// Throws UnsupportedError unless operators can compute with the type.
-void expect_computable(DType dtype);
+// Throws UnsupportedError unless a value can have the type.
+void expect_storable(DType dtype);
 
 }  // namespace ridgeline::onnx

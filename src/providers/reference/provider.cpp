@@ -55,7 +55,7 @@ void add_kernels(KernelRegistry& registry) {
     registry.add(std::move(kernel));
   }
   Kernel copy{describe("to_row_major", Layout::kStrided, Layout::kRowMajor),
-              [](const Chain& chain) { return is_computable(chain.inputs[0]->dtype()); },
+              [](const Chain& chain) { return is_storable(chain.inputs[0]->dtype()); },
               [](const LoadContext&) { return std::make_unique<Copy>(); }};
   copy.descriptor.conversion = {Layout::kStrided, Layout::kRowMajor};
   registry.add(std::move(copy));

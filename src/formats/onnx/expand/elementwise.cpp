@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "formats/onnx/expand/formulas.h"
 #include "formats/onnx/operators.h"
+#include "ops/recode.h"
 
 namespace ridgeline::onnx {
 namespace {
@@ -97,10 +98,16 @@ Outputs where(Expansion& node) {
 }
 
 Outputs convert(Expansion& node, DType to) {
-  // These two apply only to 8-bit floats.
-  node.ignore("saturate");
-  node.ignore("round_mode");
-  return {node.cast(node.input(0), to)};
+  using enum NarrowRounding::Direction;
+  const std::string_view mode = node.choice("round_mode", {"up", "down", "nearest"});
+  NarrowRounding rounding{node.flag("saturate", true), kNearest};
+  if (mode != "nearest") rounding.direction = mode == "up" ? kUp : kDown;
+  Value* x = node.input(0);
+  return {is_narrow(to) ? narrow_cast(node.builder(), x, to, rounding) : node.cast(x, to)};
+}
+
+Outputs bit_cast(Expansion& node) {
+  return {node.builder().add(kBitCast, {node.input(0)}, {{"to", node.dtype("to")}})};
 }
 
 Outputs cast_to(Expansion& node) { return convert(node, node.dtype("to")); }
@@ -133,6 +140,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Asinh", 9, unary<kAsinh>},
     {"Atan", 7, unary<kAtan>},
     {"Atanh", 9, unary<kAtanh>},
+    {"BitCast", 26, bit_cast},
     {"BitShift", 11, bit_shift},
     {"BitwiseAnd", 18, binary<kAnd>},
     {"BitwiseNot", 18, unary<kNot>},
