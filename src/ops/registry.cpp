@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "ops/composite.h"
+#include "ops/decoder.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 #include "ops/matmul.h"
@@ -102,6 +103,9 @@ struct Registry {
                              &kLayerNorm,
                              &kRmsNorm,
                              &kAttention,
+                             &kRotaryEmbedding,
+                             &kCachedAttention,
+                             &kMixtureOfExperts,
                              &kOpaque};
 };
 

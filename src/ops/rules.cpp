@@ -71,6 +71,15 @@ Dim same_size(const Dim& a, const Dim& b, std::string_view what, Assumptions& as
   return Assumptions::simpler(a, b);
 }
 
+void expect_shape(const Value& value, const Shape& shape, std::string_view what,
+                  Assumptions& assumptions) {
+  const auto equal = [&](const Dim& a, const Dim& b) { return assumptions.equal(a, b); };
+  if (!std::ranges::equal(value.shape(), shape, equal)) {
+    fail<ModelError>("expected {} of shape {}, but got {}", what, format_shape(shape),
+                     format_shape(value.shape()));
+  }
+}
+
 void expect_broadcast(const Shape& from, const Shape& to, Assumptions& assumptions) {
   const auto fits = [&](const Dim& a, const Dim& b) { return a == 1 || assumptions.equal(a, b); };
   if (from.size() > to.size() || !std::equal(from.rbegin(), from.rend(), to.rbegin(), fits)) {

@@ -35,6 +35,10 @@ void expect_min_rank(const Value& value, int rank, std::string_view what);
 // Proves or assumes that two sizes are equal, and returns the one to carry forward.
 Dim same_size(const Dim& a, const Dim& b, std::string_view what, Assumptions& assumptions);
 
+// Proves or assumes that a value has this shape.
+void expect_shape(const Value& value, const Shape& shape, std::string_view what,
+                  Assumptions& assumptions);
+
 // Proves or assumes that `from` broadcasts to `to`.
 void expect_broadcast(const Shape& from, const Shape& to, Assumptions& assumptions);
 
