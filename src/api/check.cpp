@@ -9,9 +9,9 @@
 
 #include "api/compare.h"
 #include "api/guard.h"
-#include "api/names.h"
 #include "api/workload.h"
 #include "base/fail.h"
+#include "base/names.h"
 
 namespace ridgeline {
 namespace {

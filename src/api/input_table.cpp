@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "api/names.h"
 #include "base/fail.h"
 #include "base/limits.h"
+#include "base/names.h"
 #include "report/table.h"
 
 namespace ridgeline {

@@ -5,8 +5,8 @@
 #include "api/engine.h"
 #include "api/explain.h"
 #include "api/guard.h"
-#include "api/names.h"
 #include "base/fail.h"
+#include "base/names.h"
 
 namespace ridgeline {
 namespace {

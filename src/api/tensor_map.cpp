@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "api/names.h"
+#include "base/names.h"
 #include "ridgeline/error.h"
 
 namespace ridgeline {

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "api/generated_inputs.h"
-#include "api/names.h"
 #include "base/fail.h"
+#include "base/names.h"
 
 namespace ridgeline {
 namespace {

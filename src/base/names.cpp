@@ -1,4 +1,4 @@
-#include "api/names.h"
+#include "base/names.h"
 
 #include <fmt/core.h>
 
@@ -15,7 +15,8 @@ constexpr size_t kMaxCompared = 256;  // The distance takes quadratic time.
 
 bool same_letter(unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); }
 
-// Levenshtein's, ignoring case.
+}  // namespace
+
 size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -29,7 +30,6 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-// Null if at least half of every name would have to change.
 const std::string* nearest_name(std::string_view name, const std::vector<std::string>& known) {
   const std::string* nearest = nullptr;
   size_t least = kMaxCompared;
@@ -44,8 +44,6 @@ const std::string* nearest_name(std::string_view name, const std::vector<std::st
   }
   return nearest;
 }
-
-}  // namespace
 
 std::string quote_names(const std::vector<std::string>& names) {
   std::string text;
