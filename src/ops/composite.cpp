@@ -85,8 +85,14 @@ std::vector<Value*> decompose_rms_norm(Builder& builder, std::span<Value* const>
 }
 
 std::vector<Type> infer_attention(const Node& node, Assumptions& assumptions) {
-  const DType dtype = common_dtype(node, Domain::kFloats);
-  for (const Value* input : node.inputs) {
+  const DType dtype = node.inputs[0]->dtype();
+  for (size_t port = 0; port < node.inputs.size(); ++port) {
+    const Value* input = node.inputs[port];
+    const bool selects = port >= 3 && input->dtype() == DType::kBool;
+    if (!is_float(dtype) || (input->dtype() != dtype && !selects)) {
+      fail<ModelError>("expected floats of one type, but got {} and {}", dtype_name(dtype),
+                       dtype_name(input->dtype()));
+    }
     if (input->rank() != 4) {
       fail<ModelError>("expected inputs of rank 4, but got {}", format_shape(input->shape()));
     }
@@ -104,8 +110,8 @@ std::vector<Type> infer_attention(const Node& node, Assumptions& assumptions) {
     fail<ModelError>("expected key heads that divide the {} query heads, but got {}",
                      q[1].to_string(), key_heads.to_string());
   }
-  if (node.inputs.size() == 4) {
-    expect_broadcast(node.inputs[3]->shape(), {batch, q[1], q[2], keys}, assumptions);
+  for (const Value* mask : std::span(node.inputs).subspan(3)) {
+    expect_broadcast(mask->shape(), {batch, q[1], q[2], keys}, assumptions);
   }
   return {{dtype, {batch, q[1], q[2], v[3]}}};
 }
@@ -137,7 +143,14 @@ std::vector<Value*> decompose_attention(Builder& builder, std::span<Value* const
   Value* k = transpose(builder, widened(builder, inputs[1]), {0, 1, 3, 2});
   Value* scale = builder.scalar(q->dtype(), attributes.real("scale"));
   Value* scores = builder.add(kMul, {multiply_heads(builder, q, k), scale});
-  if (inputs.size() == 4) scores = builder.add(kAdd, {scores, widened(builder, inputs[3])});
+  for (Value* mask : inputs.subspan(3)) {
+    if (mask->dtype() == DType::kBool) {
+      Value* hidden = builder.scalar(q->dtype(), attributes.real("hidden"));
+      scores = builder.add(kWhere, {mask, scores, hidden});
+    } else {
+      scores = builder.add(kAdd, {scores, widened(builder, mask)});
+    }
+  }
   if (attributes.integer("causal") != 0) scores = hide_later_keys(builder, scores);
   Value* weights = builder.add(kSoftmax, {scores}, {{"axis", int64_t{3}}});
   if (attributes.integer("nan_to_zero") != 0) {
@@ -213,7 +226,7 @@ constinit const Op kRmsNorm{
 constinit const Op kAttention{
     .name = "Attention",
     .min_inputs = 3,
-    .max_inputs = 4,
+    .max_inputs = 3 + kMaxAttentionMasks,
     .infer = infer_attention,
     .evaluate = evaluate_decomposition,
     .decompose = decompose_attention,

@@ -17,12 +17,16 @@ extern const Op kRmsNorm;    // (x, scale)
 // Softmax(scale · Q Kᵀ + mask) V.
 //
 // Inputs: Q [batch, heads, queries, depth], K [batch, key heads, keys, depth], V [batch, key heads,
-// keys, value depth], and optionally a float mask of rank 4 that broadcasts to [batch, heads,
-// queries, keys]. Head h uses key head h / (heads / key heads).
+// keys, value depth], and masks of rank 4 that broadcast to [batch, heads, queries, keys]. Head h
+// uses key head h / (heads / key heads).
+//
+// The masks apply in order. A float one is added. Where a bool one is false, the score becomes the
+// real attribute "hidden".
 //
 // Real "scale". Integer "causal": if 1, query i gives no weight to keys after i + keys - queries.
 // Integer "nan_to_zero": if 1, weights that come out NaN, as in a row of -inf, count as 0.
 extern const Op kAttention;
+inline constexpr int kMaxAttentionMasks = 3;
 
 // The reference evaluation of any operator that has a decomposition. Floats are widened to
 // float64 first, so a decomposition must take its types from its inputs.

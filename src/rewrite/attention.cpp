@@ -2,6 +2,7 @@
 // into the Attention node, whether that came from here or from the file.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 #include <ranges>
 
@@ -30,10 +31,16 @@ bool is_usable_scale(double scale) {
   return scale >= std::numeric_limits<float>::min() && scale <= std::numeric_limits<float>::max();
 }
 
+struct Mask {
+  Value* value;
+  bool inverted = false;  // A condition that is true where a score is hidden.
+};
+
 struct Scores {
   const Node* product = nullptr;
   double scale = 1;
-  Value* mask = nullptr;
+  std::vector<Mask> masks;
+  std::optional<double> hidden;
   bool causal = false;
 };
 
@@ -56,13 +63,42 @@ bool repeats(const Shape& from, const Shape& to) {
   return !std::ranges::equal(from, to, [](const Dim& a, const Dim& b) { return a != 1 || b == 1; });
 }
 
-std::optional<Scores> masked_product(const Value* value) {
+// A Where that keeps scores or puts one number in their place.
+struct Selection {
+  Mask mask;
+  const Value* kept;
+  double hidden;
+};
+
+std::optional<Selection> as_selection(const Value* value) {
+  const Node* where = made_only_for_user(value, ops::kWhere);
+  for (int port = 1; where != nullptr && port <= 2; ++port) {
+    const std::optional<double> hidden = uniform_of(where->inputs[3 - port]);
+    if (hidden && !std::isnan(*hidden) && !repeats(where->inputs[port]->shape(), value->shape())) {
+      return Selection{{where->inputs[0], port == 2}, where->inputs[port], *hidden};
+    }
+  }
+  return std::nullopt;
+}
+
+// A selection hides even a score that is NaN and an added mask does not, so each keeps its kind.
+std::optional<Scores> masked_product(const Value* value, int room = ops::kMaxAttentionMasks) {
+  if (room == 0) return scaled_product(value);
+  if (const std::optional<Selection> selection = as_selection(value)) {
+    std::optional<Scores> scores = masked_product(selection->kept, room - 1);
+    if (!scores || scores->hidden.value_or(selection->hidden) != selection->hidden) {
+      return std::nullopt;
+    }
+    scores->masks.push_back(selection->mask);
+    scores->hidden = selection->hidden;
+    return scores;
+  }
   const Node* add = made_only_for_user(value, ops::kAdd);
   if (add == nullptr) return scaled_product(value);
   for (int port = 0; port < 2 && add->inputs[0] != add->inputs[1]; ++port) {
-    std::optional<Scores> scores = scaled_product(add->inputs[port]);
+    std::optional<Scores> scores = masked_product(add->inputs[port], room - 1);
     if (!scores || repeats(add->inputs[port]->shape(), value->shape())) continue;
-    scores->mask = add->inputs[1 - port];
+    scores->masks.push_back({add->inputs[1 - port]});
     return scores;
   }
   return std::nullopt;
@@ -92,21 +128,15 @@ bool is_causal(const Value* condition, bool visible, const Shape& shape) {
   return margin && same_form(visible ? *margin : negated_margin(*margin), causal, shape);
 }
 
-// Where(keep, scores, -inf) hides even a score that is NaN. The causal flag does the same, and an
-// added mask does not, so neither kind of mask can be turned into the other.
+// A last selection that is exactly causal becomes the flag, with which the kernel skips the work.
 std::optional<Scores> softmax_argument(const Value* value) {
-  const Node* where = made_only_for_user(value, ops::kWhere);
-  if (where == nullptr) return masked_product(value);
-  constexpr double kHidden = -std::numeric_limits<double>::infinity();
-  const bool visible = uniform_of(where->inputs[2]) == kHidden;
-  if (!visible && uniform_of(where->inputs[1]) != kHidden) return std::nullopt;
-  const Value* kept = where->inputs[visible ? 1 : 2];
-  std::optional<Scores> scores = masked_product(kept);
-  if (!scores || repeats(kept->shape(), value->shape()) ||
-      !is_causal(where->inputs[0], visible, value->shape())) {
-    return std::nullopt;
+  const std::optional<Selection> last = as_selection(value);
+  if (!last || last->hidden != -std::numeric_limits<double>::infinity() ||
+      !is_causal(last->mask.value, !last->mask.inverted, value->shape())) {
+    return masked_product(value);
   }
-  scores->causal = true;
+  std::optional<Scores> scores = masked_product(last->kept);
+  if (scores) scores->causal = true;
   return scores;
 }
 
@@ -149,12 +179,15 @@ Value* build_attention(Builder& builder, const Node& root, const Scores& scores,
   std::vector<Value*> inputs{with_leading(builder, queries, batch, heads),
                              with_leading(builder, keys, batch, key_heads),
                              with_leading(builder, values, batch, key_heads)};
-  if (scores.mask != nullptr) {
-    inputs.push_back(with_heads(builder, before_broadcast(scores.mask), rank));
+  for (const Mask& mask : scores.masks) {
+    Value* small = before_broadcast(mask.value);
+    if (mask.inverted) small = builder.add(ops::kNot, {small});
+    inputs.push_back(with_heads(builder, small, rank));
   }
-  const Attributes attributes{{"scale", scores.scale},
-                              {"causal", int64_t{scores.causal}},
-                              {"nan_to_zero", int64_t{nan_to_zero}}};
+  Attributes attributes{{"scale", scores.scale},
+                        {"causal", int64_t{scores.causal}},
+                        {"nan_to_zero", int64_t{nan_to_zero}}};
+  if (scores.hidden) attributes.set("hidden", *scores.hidden);
   return ops::reshape(builder, builder.add(ops::kAttention, std::move(inputs), attributes), shape);
 }
 
@@ -243,34 +276,34 @@ Value* share_key_heads(Builder& builder, const Node& node) {
   return rebuilt(builder, node, std::move(inputs), node.attributes);
 }
 
-Value* mask_of(const Node& node) {
-  return node.is(ops::kAttention) && node.inputs.size() > kMask ? node.inputs[kMask] : nullptr;
-}
-
-// The node with another mask, or none.
-Value* with_mask(Builder& builder, const Node& node, Value* mask) {
-  std::vector<Value*> inputs(node.inputs.begin(), node.inputs.begin() + kMask);
-  if (mask != nullptr) inputs.push_back(with_heads(builder, mask, 4));
-  return rebuilt(builder, node, std::move(inputs), node.attributes);
-}
-
-Value* drop_zero_mask(Builder& builder, const Node& node) {
-  Value* mask = mask_of(node);
-  if (mask == nullptr || uniform_of(mask) != 0) return nullptr;
-  return with_mask(builder, node, nullptr);
+// Removes a mask that adds zeros, or keeps every score.
+Value* drop_idle_mask(Builder& builder, const Node& node) {
+  for (size_t port = kMask; node.is(ops::kAttention) && port < node.inputs.size(); ++port) {
+    Value* mask = node.inputs[port];
+    if (uniform_of(mask) != (mask->dtype() == DType::kBool ? 1 : 0)) continue;
+    std::vector<Value*> inputs = node.inputs;
+    inputs.erase(inputs.begin() + static_cast<ptrdiff_t>(port));
+    return rebuilt(builder, node, std::move(inputs), node.attributes);
+  }
+  return nullptr;
 }
 
 Value* drop_mask_broadcast(Builder& builder, const Node& node) {
-  Value* mask = mask_of(node);
-  if (mask == nullptr || before_broadcast(mask) == mask) return nullptr;
-  return with_mask(builder, node, before_broadcast(mask));
+  for (size_t port = kMask; node.is(ops::kAttention) && port < node.inputs.size(); ++port) {
+    Value* small = before_broadcast(node.inputs[port]);
+    if (small == node.inputs[port]) continue;
+    std::vector<Value*> inputs = node.inputs;
+    inputs[port] = with_heads(builder, small, 4);
+    return rebuilt(builder, node, std::move(inputs), node.attributes);
+  }
+  return nullptr;
 }
 
 constexpr std::array kRules{
     Rule{"fuse_attention", fuse_attention},
     Rule{"absorb_attention_scale", absorb_attention_scale},
     Rule{"share_key_heads", share_key_heads},
-    Rule{"drop_zero_mask", drop_zero_mask},
+    Rule{"drop_idle_mask", drop_idle_mask},
     Rule{"drop_mask_broadcast", drop_mask_broadcast},
 };
 

@@ -112,6 +112,8 @@ struct AttentionCase {
   Sizes mask;
   int64_t causal = 0;
   int64_t nan_to_zero = 0;
+  Sizes keep;  // A selection after the mask.
+  bool second_mask = false;
 };
 
 // About a third of the keys are masked out, and so are some whole rows where there are few keys.
@@ -137,7 +139,10 @@ void add_attention_cases(std::vector<KernelCase>& cases) {
                                          {50, 50, 8, 4, {}, 1},
                                          {3, 40, 8, 2, {2, 1, 1, 40}, 1},
                                          {30, 4, 8, 4, {}, 1},
-                                         {30, 4, 8, 4, {}, 1, 1}};
+                                         {30, 4, 8, 4, {}, 1, 1},
+                                         {30, 37, 8, 4, {}, 0, 0, {2, 1, 1, 37}},
+                                         {7, 9, 8, 4, {1, 4, 7, 9}, 0, 1, {2, 1, 7, 1}},
+                                         {30, 70, 8, 2, {2, 1, 1, 70}, 1, 1, {1, 1, 30, 70}, true}};
   for (size_t i = 0; i < table.size(); ++i) {
     cases.push_back({"attention", std::to_string(i),
                      [c = table[i]](Sketch& s) {
@@ -148,8 +153,14 @@ void add_attention_cases(std::vector<KernelCase>& cases) {
                                           heads(c.keys, c.key_heads, c.depth),
                                           heads(c.keys, c.key_heads, c.depth + 3)};
                        if (!c.mask.empty()) inputs.push_back(s.input(random_mask(c.mask)));
-                       const Attributes attributes{
-                           {"scale", 0.7}, {"causal", c.causal}, {"nan_to_zero", c.nan_to_zero}};
+                       if (!c.keep.empty()) {
+                         inputs.push_back(s.input(random_tensor(DType::kBool, c.keep, 98, 0.5, 2)));
+                       }
+                       if (c.second_mask) inputs.push_back(s.input({1, 1, c.queries, c.keys}));
+                       const Attributes attributes{{"hidden", -1.5},
+                                                   {"scale", 0.7},
+                                                   {"causal", c.causal},
+                                                   {"nan_to_zero", c.nan_to_zero}};
                        return transpose(s, s.add(kAttention, inputs, attributes), {0, 2, 1, 3});
                      },
                      4e-6});

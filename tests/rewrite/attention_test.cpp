@@ -58,6 +58,24 @@ Step hide_later(int ahead, double hidden, bool added = false) {
   };
 }
 
+Step masked_fill(double value) {
+  return [=](Sketch& s, Value* scores) {
+    return s.op(kWhere,
+                {s.input({batch(), 1, 1, length()}, DType::kBool), s.number(value), scores});
+  };
+}
+
+Value* add_bias(Sketch& s, Value* scores) {
+  return s.op(kAdd, {s.input({1, 4, length(), length()}), scores});
+}
+
+Step in_turn(const std::vector<Step>& steps) {
+  return [=](Sketch& s, Value* x) {
+    for (const Step& step : steps) x = step(s, x);
+    return x;
+  };
+}
+
 Step repeat_heads(int axis) {
   return [=](Sketch& s, Value* x) {
     Shape split = x->shape();
@@ -118,6 +136,23 @@ TEST(Attention, IsCausalOnlyWhereThatIsExact) {
           {.queries = {1, 2, 3, 3}, .keys = {1, 2, 5, 3}, .on_scores = hide_later(2, -kInfinity)}),
       1);
   EXPECT_EQ(causal({.on_scores = hide_later(0, -kInfinity, true)}), 0);
+  EXPECT_EQ(causal({.on_scores = hide_later(1, -kInfinity)}), 0);
+  EXPECT_EQ(causal({.on_scores = hide_later(0, -1e4)}), 0);
+  EXPECT_EQ(causal({.on_scores = in_turn({hide_later(0, -kInfinity), add_bias})}), 0);
+  EXPECT_EQ(
+      causal(
+          {.queries = {1, 2, 3, 3}, .keys = {1, 2, 5, 3}, .on_scores = hide_later(0, -kInfinity)}),
+      0);
+}
+
+TEST(Attention, TakesSelectionsAndAddedMasksInOrder) {
+  expect_outlines({
+      {"masked fill", "{Not} Attention", Attention{.on_scores = masked_fill(-1e4)}},
+      {"a fill that still weighs", "{Not} Attention", Attention{.on_scores = masked_fill(0.5)}},
+      {"two added", "Attention", Attention{.on_scores = in_turn({add_bias, add_bias})}},
+      {"all three", "{Not} Attention",
+       Attention{.on_scores = in_turn({scaled(kDiv, 8), add_bias, masked_fill(-2), add_bias})}},
+  });
 }
 
 TEST(Attention, LeavesLookAlikes) {
@@ -133,11 +168,9 @@ TEST(Attention, LeavesLookAlikes) {
            Attention{.on_scores = shown},
            Attention{.on_weights = shown},
            Attention{.on_weights = nan_to(1)},
-           Attention{.on_scores = hide_later(1, -kInfinity)},
-           Attention{.on_scores = hide_later(0, -1e4)},
-           Attention{.queries = {1, 2, 3, 3},
-                     .keys = {1, 2, 5, 3},
-                     .on_scores = hide_later(0, -kInfinity)},
+           Attention{.on_scores = in_turn({masked_fill(-1e4), masked_fill(-3)})},
+           Attention{.on_scores = in_turn({add_bias, shown, add_bias})},
+           Attention{.on_scores = in_turn({add_bias, add_bias, add_bias, add_bias})},
            Attention{.queries = {3, 3}, .on_scores = wider_mask},
        }) {
     EXPECT_THAT(outline(checked_rewrite(miss)), Not(HasSubstr("Attention")));

@@ -48,11 +48,12 @@ struct Strip {
   int member;
 };
 
-float* row_of(const View& view, int64_t batch, int64_t head, int64_t row) {
+template <class T = float>
+T* row_of(const View& view, int64_t batch, int64_t head, int64_t row) {
   const auto along = [&](int axis, int64_t index) {
     return view.shape[axis] == 1 ? 0 : index * view.strides[axis];
   };
-  return view.as<float>() + along(0, batch) + along(1, head) + along(2, row);
+  return view.as<T>() + along(0, batch) + along(1, head) + along(2, row);
 }
 
 // Asks for the next head's operands a row at a time, while this head's queries are worked on. Their
@@ -104,6 +105,7 @@ class Attention : public Executor {
         gemm_(routines_for<GemmRoutines>(device_.instructions)),
         softmax_(routines_for<SoftmaxRoutines>(device_.instructions)),
         scale_(static_cast<float>(attributes().real("scale"))),
+        hidden_(attributes().has("hidden") ? static_cast<float>(attributes().real("hidden")) : 0),
         causal_(attributes().integer("causal") != 0),
         nan_to_zero_(attributes().integer("nan_to_zero") != 0) {}
 
@@ -147,17 +149,34 @@ class Attention : public Executor {
     pack(values, 2, 3, scratch.values.in<float>(call.scratch, strip.member));
   }
 
-  // The query's mask as a contiguous row, or null.
-  static const float* mask_of(const Call& call, const Scratch& scratch, const Strip& strip,
-                              int64_t query) {
-    if (call.inputs.size() < 4) return nullptr;
-    const View& mask = call.inputs[3];
-    const float* row = row_of(mask, strip.batch, strip.head, query);
+  // The query's row of a mask, contiguous.
+  template <class T>
+  static const T* mask_row(const View& mask, const Call& call, const Scratch& scratch,
+                           const Strip& strip, int64_t query) {
+    const T* row = row_of<T>(mask, strip.batch, strip.head, query);
     const int64_t step = mask.shape[3] == 1 ? 0 : mask.strides[3];
     if (step == 1) return row;
-    auto* copy = scratch.mask.in<float>(call.scratch, strip.member);
-    copy_elements(row, step, copy, 1, call.inputs[1].shape[2], sizeof(float));
+    auto* copy = scratch.mask.in<T>(call.scratch, strip.member);
+    copy_elements(row, step, copy, 1, call.inputs[1].shape[2], sizeof(T));
     return copy;
+  }
+
+  // Scales and masks a query's scores, turns them into weights, and returns their sum.
+  float weigh(const Call& call, const Scratch& scratch, const Strip& strip, int64_t query,
+              float* scores, int64_t length) const {
+    float scale = scale_;
+    for (const View& mask : call.inputs.subspan(3)) {
+      if (mask.dtype == DType::kBool) {
+        softmax_.select(scores, mask_row<uint8_t>(mask, call, scratch, strip, query), scale,
+                        hidden_, length);
+      } else {
+        const auto* row = mask_row<float>(mask, call, scratch, strip, query);
+        if (&mask == &call.inputs.back()) return softmax_.exponentiate(scores, row, scale, length);
+        softmax_.add_mask(scores, row, scale, length);
+      }
+      scale = 1;
+    }
+    return softmax_.exponentiate(scores, nullptr, scale, length);
   }
 
   void attend(const Call& call, const Scratch& scratch, const Strip& strip) const {
@@ -192,8 +211,7 @@ class Attention : public Executor {
       next.request(strip.query + r);
       float* row = scores + r * scratch.score_stride;
       int64_t length = visible_to(strip.query + r);
-      sums[r] = softmax_.exponentiate(row, mask_of(call, scratch, strip, strip.query + r), scale_,
-                                      length);
+      sums[r] = weigh(call, scratch, strip, strip.query + r, row, length);
       if (keys == 0 || (nan_to_zero_ && !(sums[r] > 0))) {
         length = 0;
         sums[r] = 1;
@@ -219,6 +237,7 @@ class Attention : public Executor {
   const GemmRoutines& gemm_;
   const SoftmaxRoutines& softmax_;
   float scale_;
+  float hidden_;
   bool causal_;
   bool nan_to_zero_;
 };

@@ -10,17 +10,11 @@ namespace ridgeline::cpu {
 namespace {
 
 constexpr int64_t kStep = kBundleParts * kLanes;
-constexpr hn::Rebind<uint8_t, hn::ScalableTag<float>> kBytes;
 
 HWY_API Vec read(const float* from, int64_t count) { return load_first(from, count); }
 HWY_API void write(Vec v, float* to, int64_t count) { store_first(v, to, count); }
 
-HWY_API Mask read(const uint8_t* from, int64_t count) {
-  uint8_t lanes[kLanes] = {};
-  std::memcpy(lanes, from, static_cast<size_t>(count));
-  return hn::RebindMask(kF32,
-                        hn::Gt(hn::PromoteTo(kI32, hn::LoadU(kBytes, lanes)), hn::Zero(kI32)));
-}
+HWY_API Mask read(const uint8_t* from, int64_t count) { return load_first(from, count); }
 
 HWY_API void write(Mask mask, uint8_t* to, int64_t count) {
   uint8_t lanes[kLanes];

@@ -47,10 +47,23 @@ HWY_FLATTEN float exponentiate_row(float* scores, const float* mask, float scale
   }));
 }
 
+void add_mask_row(float* scores, const float* mask, float scale, int64_t length) {
+  for_each_vector(length, [&](int64_t i, int64_t count) HWY_ATTR {
+    store(hn::MulAdd(load(scores + i), splat(scale), load_first(mask + i, count)), scores + i);
+  });
+}
+
+void select_row(float* scores, const uint8_t* keep, float scale, float hidden, int64_t length) {
+  for_each_vector(length, [&](int64_t i, int64_t count) HWY_ATTR {
+    const Vec scaled = hn::Mul(load(scores + i), splat(scale));
+    store(hn::IfThenElse(load_first(keep + i, count), scaled, splat(hidden)), scores + i);
+  });
+}
+
 }  // namespace
 
-constinit const SoftmaxRoutines SoftmaxRoutines::RIDGELINE_ISA{softmax_row, exponentiate_row,
-                                                               divide_row};
+constinit const SoftmaxRoutines SoftmaxRoutines::RIDGELINE_ISA{
+    softmax_row, exponentiate_row, add_mask_row, select_row, divide_row};
 
 }  // namespace ridgeline::cpu
 HWY_AFTER_NAMESPACE();

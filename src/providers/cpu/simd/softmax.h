@@ -14,6 +14,10 @@ struct SoftmaxRoutines {
   // elements.
   float (*exponentiate)(float* scores, const float* mask, float scale, int64_t length);
 
+  // For the masks before the last added one: scale·s + mask, and keep ? scale·s : hidden.
+  void (*add_mask)(float* scores, const float* mask, float scale, int64_t length);
+  void (*select)(float* scores, const uint8_t* keep, float scale, float hidden, int64_t length);
+
   void (*divide)(float* row, float divisor, int64_t length);
 
   static const SoftmaxRoutines avx512, avx2, baseline, neon;

@@ -20,6 +20,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr hn::ScalableTag<float> kF32;
 constexpr hn::ScalableTag<int32_t> kI32;
+constexpr hn::Rebind<uint8_t, hn::ScalableTag<float>> kBytes;
 using Vec = hn::Vec<hn::ScalableTag<float>>;
 using Ints = hn::Vec<hn::ScalableTag<int32_t>>;
 using Mask = hn::Mask<hn::ScalableTag<float>>;
@@ -44,6 +45,13 @@ HWY_API Vec load_first(const float* from, int64_t count) {
 #else
   return hn::MaskedLoad(first_lanes(count), kF32, from);
 #endif
+}
+
+HWY_API Mask load_first(const uint8_t* from, int64_t count) {
+  uint8_t lanes[kLanes] = {};
+  std::memcpy(lanes, from, static_cast<size_t>(count));
+  return hn::RebindMask(kF32,
+                        hn::Gt(hn::PromoteTo(kI32, hn::LoadU(kBytes, lanes)), hn::Zero(kI32)));
 }
 
 HWY_API void store_first(Vec v, float* to, int64_t count) {
