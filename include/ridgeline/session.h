@@ -3,11 +3,13 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -23,6 +25,8 @@ struct ModelBytes {
 };
 
 using ModelSource = std::variant<std::filesystem::path, ModelBytes>;
+
+class Provider;  // ridgeline/provider.h
 
 struct SessionOptions {
   std::string device = "cpu";
@@ -47,6 +51,25 @@ struct SessionOptions {
   std::string weights;
   std::string kv_cache;
   int device_count = 1;  // Devices that share the model, tensor-parallel.
+
+  // If false, a compiled model whose saved plan cannot be used is refused, not planned again.
+  bool replan = true;
+
+  // If false, a compiled model's payload is copied into memory, and its file may then be rewritten.
+  bool mmap = true;
+
+  // Each node is offered to these in order, ahead of the device's own providers.
+  std::vector<std::shared_ptr<const Provider>> providers;
+
+  // Hears what is no error but should be known, such as a compiled model being planned again.
+  std::function<void(std::string_view notice)> on_notice;
+};
+
+// What the consume pass did with a model's EPContext nodes.
+struct EpContextPlacement {
+  std::vector<std::string> handled;  // Their names: the primaries, then the references.
+
+  bool is_empty() const { return handled.empty(); }
 };
 
 struct TensorInfo {
@@ -83,6 +106,10 @@ class Session {
 
   const std::map<std::string, std::string>& metadata() const { return metadata_; }
 
+  // For a compiled model: its EPContext nodes, and why it had to be planned again, if it had.
+  const EpContextPlacement& placement() const { return placement_; }
+  const std::optional<std::string>& replanned() const { return replanned_; }
+
   // All outputs, in the model's order. They belong to the caller and may outlive the session.
   TensorMap run(const TensorMap& inputs) const;
 
@@ -104,6 +131,8 @@ class Session {
   std::vector<TensorInfo> outputs_;
   std::vector<TensorInfo> overridable_inputs_;
   std::map<std::string, std::string> metadata_;
+  EpContextPlacement placement_;
+  std::optional<std::string> replanned_;
 };
 
 // Plans the model without loading its weights, unless it is to be measured.

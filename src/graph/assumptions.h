@@ -27,13 +27,14 @@ class Assumptions {
 
   bool hold(const Bindings& bindings) const;
 
- private:
   struct Claim {
     Dim left;
     Dim right;
-    bool equal;
+    bool equal;  // Or else left is at most right.
   };
+  const std::vector<Claim>& claims() const { return claims_; }
 
+ private:
   void add(Claim claim);
 
   std::vector<Claim> claims_;

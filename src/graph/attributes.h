@@ -28,6 +28,7 @@ class Attributes {
 
   void set(std::string name, Attribute value);
   bool has(std::string_view name) const;
+  const std::vector<Entry>& entries() const { return entries_; }
 
   // Each throws Error if the attribute is missing or of another kind.
   int64_t integer(std::string_view name) const;

@@ -28,6 +28,13 @@ Constant::Pointer Constant::lazy(DType dtype, Sizes shape, uint64_t key,
   return Pointer(new Constant(dtype, std::move(shape), key, std::move(read)));
 }
 
+Constant::Pointer Constant::saved(DType dtype, Sizes shape, uint64_t key,
+                                  std::function<Tensor()> read) {
+  std::shared_ptr<Constant> constant(new Constant(dtype, std::move(shape), 0, std::move(read)));
+  constant->key_ = key;
+  return constant;
+}
+
 Constant::Pointer Constant::computed(const Op& op, const Attributes& attributes,
                                      std::vector<Pointer> inputs, std::vector<Type> outputs,
                                      int index) {
@@ -42,14 +49,16 @@ Constant::Pointer Constant::computed(const Op& op, const Attributes& attributes,
   }
   const Type type = outputs[index];
   auto storage = op.view != nullptr ? inputs[0]->storage_ : nullptr;
-  auto read = [&op, attributes, inputs = std::move(inputs), outputs = std::move(outputs), index] {
+  auto recipe = std::make_shared<const Recipe>(Recipe{&op, attributes, std::move(inputs)});
+  auto read = [recipe, outputs = std::move(outputs), index] {
     std::vector<Tensor> operands;
-    operands.reserve(inputs.size());
-    for (const Pointer& input : inputs) operands.push_back(input->evaluate());
-    return evaluate_op(op, attributes, operands, outputs)[index];
+    operands.reserve(recipe->inputs.size());
+    for (const Pointer& input : recipe->inputs) operands.push_back(input->evaluate());
+    return evaluate_op(*recipe->op, recipe->attributes, operands, outputs)[index];
   };
   std::shared_ptr<Constant> constant(
       new Constant(type.dtype, ridgeline::evaluate(type.shape), hasher.value(), std::move(read)));
+  constant->recipe_ = std::move(recipe);
   constant->depth_ = depth + 1;
   constant->cheap_ = constant->cheap_ && cheap;
   constant->storage_ = std::move(storage);
@@ -80,6 +89,7 @@ Constant::Pointer Constant::seen_through(const Constant& constant, Pointer sourc
   result->key_ = constant.key_;
   result->depth_ = constant.depth_;
   result->cheap_ = constant.cheap_;
+  result->recipe_ = constant.recipe_;
   result->source_ = std::move(source);
   result->strides_ = strides;
   result->storage_ = constant.storage_;

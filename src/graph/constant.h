@@ -29,6 +29,9 @@ class Constant {
   // `key` tells these bytes from all others of the same model, without reading them.
   static Pointer lazy(DType dtype, Sizes shape, uint64_t key, std::function<Tensor()> read);
 
+  // A constant that a compiled model saved, with the key() that it had then.
+  static Pointer saved(DType dtype, Sizes shape, uint64_t key, std::function<Tensor()> read);
+
   // Output `index` of an operator whose results have the static types `outputs`.
   static Pointer computed(const Op& op, const Attributes& attributes, std::vector<Pointer> inputs,
                           std::vector<Type> outputs, int index);
@@ -50,6 +53,15 @@ class Constant {
 
   // Null for plain elements of dtype(). A view of a constant has the same storage.
   const Storage* storage() const { return storage_.get(); }
+
+  struct Recipe {
+    const Op* op = nullptr;
+    Attributes attributes;
+    std::vector<Pointer> inputs;
+  };
+
+  // Null unless it is computed.
+  const Recipe* recipe() const { return recipe_.get(); }
 
   DType dtype() const { return dtype_; }
   const Sizes& shape() const { return shape_; }
@@ -84,6 +96,7 @@ class Constant {
   int depth_ = 0;
   bool cheap_;
   std::function<Tensor()> read_;
+  std::shared_ptr<const Recipe> recipe_;
   Pointer source_;
   Strides strides_;  // Within `source_`.
   std::shared_ptr<const Storage> storage_;

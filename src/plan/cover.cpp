@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/fail.h"
+#include "ops/registry.h"
 
 namespace ridgeline {
 namespace {
@@ -53,6 +54,23 @@ class Coverer {
       reason += (reason.empty() ? "" : "; ") + refusal;
     }
     fail<UnsupportedError>("{} cannot run on {}: {}", node.describe(), device_.name, reason);
+  }
+
+  Unit keep(const Pin& pin) {
+    const Kernel& kernel = *pin.kernel;
+    const std::vector<std::string>& ops = kernel.descriptor.implements;
+    std::optional<Chain> chain;
+    if (!ops.empty() && !is_covered(*pin.first) &&
+        (pin.first->is(ops::kOpaque) || pin.first->op->name == ops[0])) {
+      chain = follow(*pin.first, ops);
+    }
+    if (!chain || !has_constants_to_pack(kernel, *chain) || !kernel.accepts(*chain)) {
+      fail<BrokenPin>("the kernel {} cannot run {}", kernel.descriptor.id, pin.first->describe());
+    }
+    for (const Node* member : chain->nodes) covered_[member->id] = true;
+    Unit unit{std::move(*chain), {&kernel}, pin.fallback_reason};
+    unit.orders = pin.orders;
+    return unit;
   }
 
  private:
@@ -110,6 +128,12 @@ std::vector<Unit> cover(const Graph& graph, const Device& device, const KernelRe
                         const PlanOptions& options) {
   Coverer coverer(graph, device, registry, options);
   std::vector<std::optional<Unit>> anchored(graph.node_id_limit());
+  for (const Pin& pin : options.pins) {
+    if (pin.first->removed) continue;
+    Unit unit = coverer.keep(pin);
+    const int anchor = anchor_of(unit.chain)->id;
+    anchored[anchor] = std::move(unit);
+  }
   std::vector<Unit> units;
   for (const Node* node = graph.first_node(); node != nullptr; node = node->next) {
     if (!coverer.is_covered(*node)) {

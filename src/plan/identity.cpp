@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "ops/elementwise.h"
+#include "ops/registry.h"
 
 namespace ridgeline {
 namespace {
@@ -22,6 +23,7 @@ KernelDescriptor descriptor_for(const Kernel& kernel, const Chain& chain) {
   KernelDescriptor descriptor = kernel.descriptor;
   descriptor.implements.clear();
   for (const Node* node : chain.nodes) {
+    if (node->is(ops::kOpaque)) return kernel.descriptor;
     if (!node->is(ops::kElementwise)) {
       descriptor.implements.emplace_back(node->op->name);
       continue;

@@ -55,6 +55,8 @@ struct LoadContext {
   WeightStore& weights;
 };
 
+struct MemorySpace;
+
 struct Kernel {
   KernelDescriptor descriptor;
 
@@ -71,6 +73,9 @@ struct Kernel {
 
   // Relative to a tuned kernel of the same chain; the planner divides the work by it.
   double efficiency = 1;
+
+  // Where its ports and scratch lie; null for the host's memory.
+  const MemorySpace* space = nullptr;
 };
 
 // The layout that a descriptor's list gives to a port.

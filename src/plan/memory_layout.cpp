@@ -29,23 +29,28 @@ ArenaAllocator expecting_everything(const Plan& plan, const MemoryLayout& layout
   return arena;
 }
 
-void place_in_arena(const Plan& plan, ArenaAllocator arena, MemoryLayout& layout) {
+// Returns the size of the arena.
+size_t place_in_arena(const Plan& plan, const MemorySpace* space, ArenaAllocator arena,
+                      MemoryLayout& layout) {
   std::vector<std::vector<int>> ending(plan.steps.size());
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     for (const int slot : plan.steps[i].outputs) {
       const int buffer = plan.slots[slot].buffer;
-      if (plan.buffers[buffer].kind != Buffer::Kind::kArena) continue;
+      if (plan.buffers[buffer].kind != Buffer::Kind::kArena || plan.buffers[buffer].space != space)
+        continue;
       layout.buffer_offsets[buffer] = arena.allocate(layout.buffer_bytes[buffer]);
       ending[plan.buffers[buffer].last_step].push_back(buffer);
     }
-    MemoryLayout::StepLayout& placed = layout.steps[i];
-    placed.scratch_offset = arena.allocate(placed.scratch_bytes);
-    arena.free(placed.scratch_offset, placed.scratch_bytes);
+    if (plan.steps[i].kernel->space == space) {
+      MemoryLayout::StepLayout& placed = layout.steps[i];
+      placed.scratch_offset = arena.allocate(placed.scratch_bytes);
+      arena.free(placed.scratch_offset, placed.scratch_bytes);
+    }
     for (const int buffer : ending[i]) {
       arena.free(layout.buffer_offsets[buffer], layout.buffer_bytes[buffer]);
     }
   }
-  layout.arena_bytes = arena.size();
+  return arena.size();
 }
 
 }  // namespace
@@ -85,9 +90,15 @@ MemoryLayout lay_out(const Plan& plan, const Bindings& bindings, int threads) {
 
   // Threads divide tensors of one size alike. Where those take each other's place, a core goes on
   // writing the lines that it already owns, instead of taking them from another core's cache.
-  if (threads > 1) place_in_arena(plan, expecting_everything(plan, layout), layout);
+  if (threads > 1) {
+    layout.arena_bytes = place_in_arena(plan, nullptr, expecting_everything(plan, layout), layout);
+  }
   if (threads == 1 || layout.arena_bytes > kMaxRoomyArena) {
-    place_in_arena(plan, {}, layout);
+    layout.arena_bytes = place_in_arena(plan, nullptr, {}, layout);
+  }
+  for (const Buffer& buffer : plan.buffers) {
+    if (buffer.space == nullptr || layout.device_arena_bytes.contains(buffer.space)) continue;
+    layout.device_arena_bytes[buffer.space] = place_in_arena(plan, buffer.space, {}, layout);
   }
   return layout;
 }

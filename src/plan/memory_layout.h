@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "plan/plan.h"
@@ -25,6 +26,7 @@ struct MemoryLayout {
   std::vector<size_t> buffer_offsets;  // In the arena, for the buffers that live there.
   size_t arena_bytes = 0;
   size_t output_bytes = 0;
+  std::map<const MemorySpace*, size_t> device_arena_bytes;  // Each device has an arena too.
 
   Operands operands(size_t step) const {
     return {steps[step].inputs, steps[step].outputs, bindings};

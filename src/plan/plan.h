@@ -27,6 +27,7 @@ struct Buffer {
   int index = 0;                 // Of the graph's input or output.
   int first_step = 0;            // Its lifetime, inclusive.
   int last_step = 0;
+  const MemorySpace* space = nullptr;  // Null for the host's memory.
 };
 
 // A value as it lies in a buffer. A value can have several, and a buffer can hold several.
@@ -47,6 +48,7 @@ struct Step {
   std::vector<std::string> origins;  // The file's nodes that it covers.
   std::string fallback_reason;       // Why it runs on a slower provider than the device's first.
   bool has_path = true;              // If false, `kernel` is a stand-in, to be costed but not run.
+  std::vector<Sizes> orders;         // For each output, the order of axes that was chosen.
 };
 
 struct Plan {
@@ -59,7 +61,8 @@ struct Plan {
   Determinism determinism = Determinism::kInvariant;
   bool optimized = true;
   std::string id;  // The same for the same model, options, device and build.
-  const KernelRegistry* registry = nullptr;  // What its kernels were chosen from.
+  const KernelRegistry* registry = nullptr;                   // What its kernels were chosen from.
+  std::vector<std::shared_ptr<const Kernel>> pinned_kernels;  // Keeps those outside the registry.
 };
 
 }  // namespace ridgeline

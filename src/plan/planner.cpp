@@ -3,11 +3,13 @@
 #include "plan/planner.h"
 
 #include <algorithm>
+#include <map>
 #include <unordered_set>
 
 #include "base/fail.h"
 #include "ops/movement.h"
 #include "plan/identity.h"
+#include "plan/memory_space.h"
 #include "plan/selection.h"
 
 namespace ridgeline {
@@ -26,6 +28,29 @@ void drop_repeats(std::vector<std::string>& names) {
   if (names.size() < 2) return;
   std::unordered_set<std::string> seen;
   std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
+}
+
+// A saved plan's orders come from a file, so they are held to what the selector could have chosen.
+Selection as_pinned(const Unit& unit) {
+  const KernelDescriptor& descriptor = unit.candidates[0]->descriptor;
+  const std::vector<const Value*>& outputs = unit.chain.outputs;
+  const auto is_valid = [&](size_t port) {
+    const Shape& shape = outputs[port]->shape();
+    const AxisOrder& order = unit.orders[port];
+    const Layout layout = layout_of(descriptor.output_layouts, port);
+    const bool follows = shape == outputs[0]->shape() && layout == descriptor.output_layouts[0];
+    return std::ranges::is_permutation(order,
+                                       *order_of(Layout::kRowMajor, outputs[port]->rank())) &&
+           satisfies(shape, ops::dense_strides(shape, order), layout) &&
+           (!follows || order == unit.orders[0]);
+  };
+  for (size_t port = 0; port < outputs.size(); ++port) {
+    if (unit.orders.size() != outputs.size() || !is_valid(port)) {
+      fail<BrokenPin>("the kernel {} cannot write '{}' in that order", descriptor.id,
+                      outputs[port]->label());
+    }
+  }
+  return {unit.candidates[0], unit.orders};
 }
 
 class Placer {
@@ -55,7 +80,7 @@ class Placer {
       if (unit.is_view()) {
         place_view(*unit.chain.nodes[0]);
       } else {
-        const Selection selection = selector.select(unit);
+        const Selection selection = unit.orders.empty() ? selector.select(unit) : as_pinned(unit);
         place_step(std::move(unit), selection);
       }
     }
@@ -74,10 +99,15 @@ class Placer {
     return slot;
   }
 
-  int add_dense(const Value& value, Buffer::Kind kind, const AxisOrder& order = {}) {
+  int add_buffer(const Value& value, Buffer::Kind kind, Strides strides, const MemorySpace* space) {
     const int buffer = static_cast<int>(plan_.buffers.size());
-    plan_.buffers.push_back({kind, &value, 0, next_step(), next_step()});
-    return add_slot(value, buffer, ops::dense_strides(value.shape(), order));
+    plan_.buffers.push_back({kind, &value, 0, next_step(), next_step(), space});
+    return whole_slots_.emplace_back(add_slot(value, buffer, std::move(strides)));
+  }
+
+  int add_dense(const Value& value, Buffer::Kind kind, const AxisOrder& order = {},
+                const MemorySpace* space = nullptr) {
+    return add_buffer(value, kind, ops::dense_strides(value.shape(), order), space);
   }
 
   const std::vector<int>& slots_of(const Value& value) {
@@ -85,32 +115,75 @@ class Placer {
     return slots_[value.id];
   }
 
-  // A slot in which a port of this layout can read the value, converting it if there is none.
-  int slot_for(const Value& value, Layout layout) {
+  // A slot in which a port of this layout can read the value, converting or moving it if need be.
+  int slot_for(const Value& value, Layout layout, const MemorySpace* space) {
     if (layout == Layout::kPacked) return add_dense(value, Buffer::Kind::kPacked);
+    std::optional<int> elsewhere;
     for (const int slot : slots_of(value)) {
-      if (satisfies(value.shape(), plan_.slots[slot].strides, layout)) return slot;
+      if (!satisfies(value.shape(), plan_.slots[slot].strides, layout)) continue;
+      if (buffer_of(slot).space == space) return slot;
+      elsewhere = slot;
     }
-    return convert(value, layout == Layout::kRows ? Layout::kRowMajor : layout);
+    if (layout == Layout::kRows) layout = Layout::kRowMajor;
+    return moved(elsewhere ? *elsewhere : convert(value, layout, space), space);
   }
 
-  const Kernel& conversion_to(Layout layout, const Chain& chain) const {
+  int slot_in(const Value& value, const MemorySpace* space) {
+    for (const int slot : slots_of(value)) {
+      if (buffer_of(slot).space == space) return slot;
+    }
+    return moved(slots_of(value)[0], space);
+  }
+
+  // The slot's value in another memory. The whole buffer crosses, once, so that all its views keep
+  // their strides. A weight crosses at load, and anything else in a step.
+  int moved(int slot, const MemorySpace* space) {
+    const Buffer from = buffer_of(slot);
+    if (from.space == space) return slot;
+    if (from.space != nullptr && space != nullptr) return moved(moved(slot, nullptr), space);
+    const Slot view = plan_.slots[slot];
+    const int whole = whole_slots_[view.buffer];
+    const auto [copy, is_new] = copies_.try_emplace({view.buffer, space}, plan_.buffers.size());
+    if (is_new) {
+      const bool at_load = from.kind == Buffer::Kind::kConstant;
+      const int target = add_buffer(*from.value, at_load ? from.kind : Buffer::Kind::kArena,
+                                    plan_.slots[whole].strides, space);
+      if (!at_load) {
+        const Kernel& kernel = space != nullptr ? space->upload : from.space->download;
+        append({.kernel = &kernel,
+                .descriptor = kernel.descriptor,
+                .chain = {.inputs = {from.value}, .outputs = {from.value}},
+                .inputs = {whole},
+                .outputs = {target}});
+      }
+    }
+    return slot == whole ? whole_slots_[copy->second]
+                         : add_slot(*view.value, copy->second, view.strides);
+  }
+
+  const Kernel* conversion_to(Layout layout, const Chain& chain, const MemorySpace* space) const {
     for (const std::string& provider : allowed_providers(plan_.device, options_)) {
       for (const Kernel* kernel : registry_.starting_with("")) {
         const auto& conversion = kernel->descriptor.conversion;
-        if (runs_on(*kernel, provider, plan_.device) && conversion && conversion->to == layout &&
-            kernel->accepts(chain)) {
-          return *kernel;
+        if (runs_on(*kernel, provider, plan_.device) && kernel->space == space && conversion &&
+            conversion->to == layout && kernel->accepts(chain)) {
+          return kernel;
         }
       }
     }
-    fail<UnsupportedError>("no kernel lays out '{}' ({}) as {} on {}", chain.inputs[0]->label(),
-                           chain.inputs[0]->type.to_string(), to_string(layout), plan_.device.name);
+    return nullptr;
   }
 
-  int convert(const Value& value, Layout layout) {
-    Step step{.chain = {.inputs = {&value}, .outputs = {&value}}, .inputs = {slots_of(value)[0]}};
-    step.kernel = &conversion_to(layout, step.chain);
+  // In `space` if that has a kernel for it, and else on the host.
+  int convert(const Value& value, Layout layout, const MemorySpace* space = nullptr) {
+    Step step{.chain = {.inputs = {&value}, .outputs = {&value}}};
+    step.kernel = conversion_to(layout, step.chain, space);
+    if (step.kernel == nullptr) {
+      if (space != nullptr) return convert(value, layout);
+      fail<UnsupportedError>("no kernel lays out '{}' ({}) as {} on {}", value.label(),
+                             value.type.to_string(), to_string(layout), plan_.device.name);
+    }
+    step.inputs = {slot_in(value, space)};
     step.descriptor = step.kernel->descriptor;
     step.descriptor.conversion = {Layout::kStrided, layout};
     for (const Layout from : {Layout::kChannelsLast, Layout::kRowMajor}) {
@@ -119,7 +192,7 @@ class Placer {
       }
     }
     const AxisOrder order = order_of(layout, value.rank()).value_or(AxisOrder{});
-    const int slot = add_dense(value, Buffer::Kind::kArena, order);
+    const int slot = add_dense(value, Buffer::Kind::kArena, order, space);
     step.outputs = {slot};
     append(std::move(step));
     return slot;
@@ -139,7 +212,7 @@ class Placer {
       return strides.has_value();
     };
     if (std::ranges::none_of(slots_of(input), place_on) &&
-        !place_on(convert(input, Layout::kRowMajor))) {
+        !place_on(convert(input, Layout::kRowMajor, buffer_of(slots_of(input)[0]).space))) {
       fail<Error>("{} has no view of a dense input; this is a bug in Ridgeline", node.describe());
     }
     std::vector<std::string>& origins = unclaimed_[node.output()->id];
@@ -158,7 +231,7 @@ class Placer {
         return add_slot(result, before.buffer, before.strides);
       }
     }
-    return add_dense(result, Buffer::Kind::kArena, order);
+    return add_dense(result, Buffer::Kind::kArena, order, step.kernel->space);
   }
 
   void place_step(Unit unit, const Selection& selection) {
@@ -166,9 +239,11 @@ class Placer {
               .descriptor = descriptor_for(*selection.kernel, unit.chain),
               .chain = std::move(unit.chain),
               .fallback_reason = std::move(unit.fallback_reason)};
+    step.orders = selection.orders;
     for (size_t port = 0; port < step.chain.inputs.size(); ++port) {
       const Value& input = *step.chain.inputs[port];
-      step.inputs.push_back(slot_for(input, layout_of(step.descriptor.input_layouts, port)));
+      step.inputs.push_back(
+          slot_for(input, layout_of(step.descriptor.input_layouts, port), step.kernel->space));
       move_append(unclaimed_[input.id], step.origins);
     }
     for (size_t port = 0; port < step.chain.outputs.size(); ++port) {
@@ -187,10 +262,11 @@ class Placer {
       Step& writer = plan_.steps[buffer_of(slots[0]).first_step];
       if (!writer.descriptor.conversion) move_append(unclaimed_[value.id], writer.origins);
     }
+    slot_in(value, nullptr);
     const auto whole = std::ranges::find_if(slots, [&](int slot) {
       const Strides& strides = plan_.slots[slot].strides;
-      return buffer_of(slot).kind == Buffer::Kind::kArena && strides.offset == 0 &&
-             satisfies(value.shape(), strides, Layout::kRowMajor) &&
+      return buffer_of(slot).kind == Buffer::Kind::kArena && buffer_of(slot).space == nullptr &&
+             strides.offset == 0 && satisfies(value.shape(), strides, Layout::kRowMajor) &&
              product(value.shape()) == product(buffer_of(slot).value->shape());
     });
     const int slot = whole != slots.end() ? *whole : convert(value, Layout::kRowMajor);
@@ -203,6 +279,8 @@ class Placer {
   const KernelRegistry& registry_;
   const PlanOptions& options_;
   std::vector<std::vector<int>> slots_;  // For each value id, the original first.
+  std::vector<int> whole_slots_;         // For each buffer, that of the value which fills it.
+  std::map<std::pair<int, const MemorySpace*>, int> copies_;  // Of buffers, in other memories.
 
   // For each value id, the file's nodes that became its strides. Its first reader covers them.
   std::vector<std::vector<std::string>> unclaimed_;
@@ -217,6 +295,7 @@ std::shared_ptr<const Plan> make_plan(Graph graph, const Device& device,
   plan->graph.remove_dead_nodes();
   plan->device = device;
   plan->optimized = options.optimize;
+  for (const Pin& pin : options.pins) plan->pinned_kernels.push_back(pin.kernel);
   Placer(*plan, registry, options).place_all();
   plan->id = identity_of(*plan);
   return plan;

@@ -5,8 +5,24 @@
 
 #include "plan/plan.h"
 #include "plan/registry.h"
+#include "ridgeline/error.h"
 
 namespace ridgeline {
+
+// A step that is settled before planning: one that a compiled model saved, or a node that a
+// provider claimed.
+struct Pin {
+  const Node* first = nullptr;  // Of the chain that the kernel implements.
+  std::shared_ptr<const Kernel> kernel;
+  std::vector<Sizes> orders;  // Of the axes of each output. If empty, the planner chooses.
+  std::string fallback_reason;
+};
+
+// A pinned kernel cannot run its chain, or cannot write in its orders.
+class BrokenPin : public Error {
+ public:
+  using Error::Error;
+};
 
 struct PlanOptions {
   // If false, every node runs alone on the reference provider, and none becomes strides.
@@ -14,6 +30,8 @@ struct PlanOptions {
 
   // The least that every step must promise.
   Determinism determinism = Determinism::kNone;
+
+  std::vector<Pin> pins;
 };
 
 // Reads no large weight. The registry must outlive the plan. Throws UnsupportedError, naming the

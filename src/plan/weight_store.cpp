@@ -15,7 +15,8 @@ constexpr size_t kMaxSlab = size_t{64} << 20;
 }  // namespace
 
 WeightStore::Bytes WeightStore::packed(const Constant& constant, std::string_view format,
-                                       size_t bytes, const Pack& pack) {
+                                       size_t bytes, const Pack& pack,
+                                       const Permutation& permutation) {
   const std::scoped_lock lock(mutex_);
   if (entries_.size() >= sweep_at_) {
     std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
@@ -23,6 +24,12 @@ WeightStore::Bytes WeightStore::packed(const Constant& constant, std::string_vie
   }
   std::weak_ptr<const std::byte>& entry = entries_[{constant.key(), std::string(format)}];
   if (Bytes known = entry.lock()) return known;
+  if (supplier_) {
+    if (Bytes supplied = supplier_({constant, format, bytes, pack, permutation})) {
+      entry = supplied;
+      return supplied;
+    }
+  }
   const std::shared_ptr<std::byte> memory = allocate(bytes);
   pack(memory.get());
   entry = memory;
@@ -31,7 +38,7 @@ WeightStore::Bytes WeightStore::packed(const Constant& constant, std::string_vie
 
 WeightStore::Bytes WeightStore::plain(const Constant& constant) {
   const size_t bytes = constant.size() * dtype_size(constant.dtype());
-  return packed(constant, "plain", bytes, [&](std::byte* copy) {
+  return packed(constant, kPlain, bytes, [&](std::byte* copy) {
     if (bytes > 0) std::memcpy(copy, constant.evaluate().data(), bytes);
   });
 }

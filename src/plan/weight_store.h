@@ -11,6 +11,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/permutation.h"
 #include "graph/constant.h"
 
 namespace ridgeline {
@@ -21,15 +22,33 @@ class WeightStore {
   using Pack = std::function<void(std::byte* packed)>;
 
   // `format` names everything that `pack` depends on besides the constant. The result is aligned to
-  // a cache line, and lives as long as someone holds it.
-  Bytes packed(const Constant& constant, std::string_view format, size_t bytes, const Pack& pack);
+  // a cache line, and lives as long as someone holds it. Where `pack` only moves elements and pads
+  // with zeros, `permutation` says how, which spares a compiled model a second copy of the weight.
+  Bytes packed(const Constant& constant, std::string_view format, size_t bytes, const Pack& pack,
+               const Permutation& permutation = {});
 
   // A row-major copy, which no longer depends on the model's file.
   Bytes plain(const Constant& constant);
 
+  static constexpr std::string_view kPlain = "plain";  // The format of plain().
+
+  // The arguments of packed().
+  struct Form {
+    const Constant& constant;
+    std::string_view format;
+    size_t bytes;
+    const Pack& pack;
+    const Permutation& permutation;
+  };
+
+  // It is asked first for each form that the store does not hold, and returns null to decline.
+  using Supplier = std::function<Bytes(const Form& form)>;
+  void set_supplier(Supplier supplier) { supplier_ = std::move(supplier); }
+
  private:
   std::shared_ptr<std::byte> allocate(size_t bytes);
 
+  Supplier supplier_;
   std::mutex mutex_;
   std::map<std::pair<uint64_t, std::string>, std::weak_ptr<const std::byte>> entries_;
   size_t sweep_at_ = 64;

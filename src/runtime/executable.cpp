@@ -8,6 +8,8 @@
 #include "base/fail.h"
 #include "base/os/threads.h"
 #include "plan/memory_layout.h"
+#include "plan/memory_space.h"
+#include "ridgeline/provider.h"
 
 namespace ridgeline {
 namespace {
@@ -23,6 +25,15 @@ void naming(const Step& step, Work work) {
     if (!step.chain.nodes.empty()) error.add_context(step.chain.nodes[0]->describe());
     throw;
   }
+}
+
+WeightStore::Bytes load_constant(const Buffer& buffer, WeightStore& weights) {
+  const Constant& constant = *buffer.value->constant;
+  if (buffer.space == nullptr) return weights.plain(constant);
+  const Tensor tensor = constant.evaluate();
+  std::shared_ptr<std::byte> resident = buffer.space->memory->allocate(tensor.byte_size());
+  buffer.space->memory->upload(tensor.data(), resident.get(), tensor.byte_size());
+  return resident;
 }
 
 }  // namespace
@@ -86,7 +97,7 @@ Executable::Executable(std::shared_ptr<const Plan> plan, int threads, WeightStor
         const int index = plan_->slots[slot].buffer;
         const Buffer& buffer = plan_->buffers[index];
         if (buffer.kind == Buffer::Kind::kConstant && !constants_[index]) {
-          constants_[index] = weights.plain(*buffer.value->constant);
+          constants_[index] = load_constant(buffer, weights);
         }
       }
       executors_.push_back(step.kernel->load({step.chain, plan_->device, weights}));
@@ -104,11 +115,18 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, const Bindin
   std::vector<std::byte*>& buffers = lease.entry().buffers;
 
   const std::shared_ptr<std::byte> arena = memory_->arena(layout.arena_bytes);
+  std::map<const MemorySpace*, std::shared_ptr<std::byte>> device_arenas;
+  for (const auto& [space, bytes] : layout.device_arena_bytes) {
+    device_arenas[space] = space->memory->allocate(bytes);
+  }
+  const auto arena_in = [&](const MemorySpace* space) {
+    return (space == nullptr ? arena : device_arenas[space]).get();
+  };
   std::vector<Tensor> outputs(plan.outputs.size());
   for (size_t i = 0; i < buffers.size(); ++i) {
     const Buffer& buffer = plan.buffers[i];
     if (buffer.kind == Buffer::Kind::kArena) {
-      buffers[i] = arena.get() + layout.buffer_offsets[i];
+      buffers[i] = arena_in(buffer.space) + layout.buffer_offsets[i];
     } else if (buffer.kind == Buffer::Kind::kInput) {
       buffers[i] = static_cast<std::byte*>(inputs[buffer.index].mutable_data());
     } else if (buffer.kind == Buffer::Kind::kOutput) {
@@ -138,7 +156,8 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, const Bindin
     const Clock::time_point start = observer ? Clock::now() : Clock::time_point{};
     if (placed.has_work) {
       naming(step, [&] {
-        executors_[i]->run({layout.operands(i), arena.get() + placed.scratch_offset, team});
+        executors_[i]->run(
+            {layout.operands(i), arena_in(step.kernel->space) + placed.scratch_offset, team});
       });
     }
     if (observer) {
