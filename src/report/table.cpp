@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -34,16 +35,28 @@ void Table::add_note(std::string_view note) {
   rows_.back().notes += fmt::format("      {}\n", printable(note));
 }
 
-std::string Table::to_string() const {
+std::vector<size_t> Table::column_widths() const {
   std::vector<size_t> widths(columns_.size());
   for (const Row& row : rows_) {
-    for (size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], row.cells[i].size());
+    for (size_t i = 0; i < widths.size(); ++i) {
+      widths[i] = std::max(widths[i], width_of(row.cells[i]));
+    }
   }
+  return widths;
+}
+
+size_t Table::width() const {
+  const std::vector<size_t> widths = column_widths();
+  return std::reduce(widths.begin(), widths.end()) + 2 * (widths.size() - 1);
+}
+
+std::string Table::to_string() const {
+  const std::vector<size_t> widths = column_widths();
   std::string text;
   for (const Row& row : rows_) {
     std::string line;
     for (size_t i = 0; i < widths.size(); ++i) {
-      const std::string padding(widths[i] - row.cells[i].size(), ' ');
+      const std::string padding(widths[i] - width_of(row.cells[i]), ' ');
       line += columns_[i].is_figure ? padding + row.cells[i] : row.cells[i] + padding;
       line += "  ";
     }
@@ -51,19 +64,6 @@ std::string Table::to_string() const {
     text += line + '\n' + row.notes;
   }
   return text;
-}
-
-std::string printable(std::string_view text, bool keep_newlines) {
-  std::string result;
-  for (const char letter : text) {
-    const auto code = static_cast<unsigned char>(letter);
-    if ((code < 0x20 || code == 0x7f) && (letter != '\n' || !keep_newlines)) {
-      result += fmt::format("\\x{:02x}", code);
-    } else {
-      result += letter;
-    }
-  }
-  return result;
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
@@ -83,6 +83,16 @@ std::string format_quantity(double value, std::string_view unit) {
 std::string format_seconds(double seconds) {
   constexpr auto kPrefixes = std::to_array<std::string_view>({"n", "u", "m", ""});
   return scaled(seconds * 1e9, kPrefixes, "s");
+}
+
+std::string format_share(double share) {
+  if (share > 0 && share < 0.005) return "under 1%";
+  if (share >= 0.995 && share < 1 - 1e-9) return "over 99%";
+  return fmt::format("{:.0f}%", 100 * share);
+}
+
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace ridgeline

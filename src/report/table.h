@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "report/characters.h"
+
 namespace ridgeline {
 
 class Table {
@@ -24,19 +26,20 @@ class Table {
 
   std::string to_string() const;
 
+  // Of the longest row, in a terminal's columns.
+  size_t width() const;
+
  private:
   struct Row {
     std::vector<std::string> cells;
     std::string notes;
   };
 
+  std::vector<size_t> column_widths() const;
+
   std::vector<Column> columns_;
   std::vector<Row> rows_;
 };
-
-// Escapes control characters, so that a name from a file can neither break a line nor steer the
-// terminal.
-std::string printable(std::string_view text, bool keep_newlines = false);
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
@@ -44,5 +47,11 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 std::string format_quantity(double value, std::string_view unit);
 inline std::string format_bytes(double bytes) { return format_quantity(bytes, "B"); }
 std::string format_seconds(double seconds);
+
+// A whole percentage, which is 0% or 100% only for none or all.
+std::string format_share(double share);
+
+// "1 step", "2 steps".
+std::string counted(size_t count, std::string_view noun);
 
 }  // namespace ridgeline

@@ -1,126 +1,136 @@
-// A report as text for a terminal.
+// A report, or a comparison of several, as text for a terminal.
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
+#include <limits>
+#include <set>
 
-#include "base/sizes.h"
+#include "report/advice.h"
+#include "report/comparison.h"
 #include "report/fields.h"
-#include "report/table.h"
+#include "report/step_table.h"
+#include "report/summary.h"
 #include "ridgeline/format.h"
 
 namespace ridgeline {
 namespace {
 
-std::string shapes_of(const std::vector<StepReport::Port>& ports) {
-  std::vector<std::string> shapes;
-  shapes.reserve(ports.size());
-  for (const StepReport::Port& port : ports) {
-    const std::string_view type = port.dtype == DType::kFloat32 ? "" : dtype_name(port.dtype);
-    shapes.push_back(fmt::format("{}{}", type, format_sizes(port.shape)));
+constexpr size_t kScreenWidth = 100;
+constexpr size_t kScreenLines = 35;
+constexpr size_t kUnlimited = std::numeric_limits<size_t>::max();
+
+// Rows of steps that nothing else may crowd out, and the most that are worth reading.
+constexpr size_t kLeastRows = 5;
+constexpr size_t kMostRows = 12;
+
+size_t lines_in(std::string_view text) { return std::ranges::count(text, '\n'); }
+
+// The lines after the first are indented by the width of `lead`.
+std::string paragraph(std::string lead, std::string_view text, size_t max_lines) {
+  std::string result;
+  for (const std::string& line : wrap(printable(text), kScreenWidth - lead.size(), max_lines)) {
+    result += lead + line + '\n';
+    lead.assign(lead.size(), ' ');
   }
-  return join(shapes, " ");
+  return result;
 }
 
-std::string nodes_text(const std::vector<std::string>& nodes) {
-  if (nodes.empty()) return "";
-  return nodes.size() == 1 ? nodes[0] : fmt::format("{} +{}", nodes[0], nodes.size() - 1);
-}
-
-std::string distance_text(const Timing& timing) {
-  const std::optional<double> distance = timing.distance();
-  return distance ? fmt::format("{:.2f}x", *distance) : "-";
-}
-
-// Steps that share a row of the table, with their figures summed.
-struct Fold {
-  size_t first = 0;
-  int count = 0;
-  double flops = 0;
-  double bytes = 0;
-  Timing timing;
-};
-
-std::vector<Fold> fold_steps(const std::vector<StepReport>& steps, bool all_steps) {
-  std::vector<Fold> folds;
-  std::map<std::string, size_t> rows;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const StepReport& step = steps[i];
-    const std::string key = all_steps ? std::to_string(i)
-                                      : join({step.kernel, step.implementation_id,
-                                              shapes_of(step.inputs), shapes_of(step.outputs)},
-                                             "\n");
-    const auto [row, is_new] = rows.emplace(key, folds.size());
-    if (is_new) folds.push_back({.first = i});
-    Fold& fold = folds[row->second];
-    const Timing timing = step.timing.value_or(Timing{});
-    ++fold.count;
-    fold.flops += step.flops;
-    fold.bytes += step.bytes;
-    fold.timing.seconds += timing.seconds;
-    fold.timing.share += timing.share;
-    fold.timing.floor_seconds += timing.floor_seconds;
-  }
-  return folds;
-}
-
-std::string steps_table(const Report& report, const std::vector<Fold>& folds) {
-  std::vector<Table::Column> columns = {{"Step", true}, {"Count", true}, {"Kernel"},
-                                        {"Output"},     {"Work", true},  {"Traffic", true}};
-  if (report.timing) {
-    columns.insert(columns.end(), {{"Time", true}, {"Share", true}, {"Over floor", true}});
-  }
-  columns.push_back({"Nodes"});
-  Table table(std::move(columns));
-  for (const Fold& fold : folds) {
-    const StepReport& step = report.steps[fold.first];
-    std::vector<std::string> cells = {
-        std::to_string(fold.first), std::to_string(fold.count),          step.kernel,
-        shapes_of(step.outputs),    format_quantity(fold.flops, "FLOP"), format_bytes(fold.bytes)};
-    if (report.timing) {
-      cells.push_back(format_seconds(fold.timing.seconds));
-      cells.push_back(fmt::format("{:.1f}%", 100 * fold.timing.share));
-      cells.push_back(distance_text(fold.timing));
+// Takes lines from the longest facts until all of them fit.
+std::string facts_text(const std::vector<Fact>& facts, size_t room) {
+  for (size_t max_lines = room;; max_lines = std::min(max_lines, kScreenLines) - 1) {
+    std::string text;
+    for (const auto& [name, value] : facts) {
+      text += paragraph(fmt::format("{:<13}", name), value, max_lines);
     }
-    cells.push_back(step.conversion ? conversion_text(*step.conversion) : nodes_text(step.nodes));
-    table.add_row(std::move(cells));
-    if (!step.fallback_reason.empty()) table.add_note("falls back: " + step.fallback_reason);
-    for (const StepReport::Store& store : step.materialized_stores) {
-      table.add_note(fmt::format("also stores '{}': {}", store.value, store.reason));
+    if (lines_in(text) <= room || max_lines <= 1) return text;
+  }
+}
+
+std::string advice_text(const std::vector<std::string>& advice, size_t room, size_t max_lines) {
+  std::string text = "\nWhat would help\n";
+  for (const std::string& sentence : advice) {
+    const std::string item = paragraph("  - ", sentence, max_lines);
+    if (lines_in(text + item) > room) break;
+    text += item;
+  }
+  return advice.empty() ? "" : text;
+}
+
+std::string heading(const Report& report) {
+  std::string title = fmt::format("{} on {}", model_name(report), device_name(report));
+  if (!report.device_description.empty()) title += " (" + report.device_description + ")";
+  return paragraph("", title, 1) + paragraph("", verdict_of(report), 2) + '\n';
+}
+
+// What a comparison's cells leave unsaid.
+std::vector<Fact> comparison_notes(std::span<const Report> reports, const Comparison& comparison) {
+  std::vector<Fact> notes;
+  std::set<std::string> said;
+  std::vector<std::string> sentences = {"A floor is a bound, not a prediction."};
+  for (size_t i = 0; i < reports.size(); ++i) {
+    if (has_fp4_activations(reports[i])) {
+      notes.push_back({"FP4", comparison.rows[i][0] + ": " + reports[i].fp4_costing});
+    }
+    if (!reports[i].language_model) continue;
+    if (said.insert("").second)
+      sentences.emplace_back("Prefill and decode are ceilings in tokens.");
+    for (const std::string& note : reports[i].language_model->notes) {
+      if (said.insert(note).second) sentences.push_back(note);
     }
   }
-  return table.to_string();
+  if (std::ranges::any_of(reports, steps_without_kernel)) {
+    sentences.emplace_back("With no-path, this build cannot run it there.");
+  }
+  notes.push_back({"Notes", join(sentences, " ")});
+  return notes;
 }
 
 }  // namespace
 
 std::string to_text(const Report& report, bool all_steps) {
-  std::string text = field("Plan", report.plan_id) + device_field(report.device, report.threads);
-  text += field("Determinism", to_string(report.determinism));
-  text += dims_field(report.dims);
-  text +=
-      field("Work", fmt::format("{} in {} steps, moving {} ({} compulsory)",
-                                format_quantity(report.flops, "FLOP"), report.steps.size(),
-                                format_bytes(report.bytes), format_bytes(report.compulsory_bytes)));
-  text += field("Memory", fmt::format("{} of weights, {} at the peak{}",
-                                      format_bytes(static_cast<double>(report.weight_bytes)),
-                                      format_bytes(static_cast<double>(report.peak_bytes)),
-                                      report.fits ? "" : ", which does not fit"));
-  if (report.roofline && report.timing) {
-    text += field("Roofline",
-                  fmt::format("{} and {} on {}",
-                              format_quantity(report.roofline->fp32_flops_per_second, "FLOP/s"),
-                              format_quantity(report.roofline->bytes_per_second, "B/s"),
-                              report.roofline->cpu));
-    text +=
-        field("Time", fmt::format("{}, {} the floor of {}", format_seconds(report.timing->seconds),
-                                  distance_text(*report.timing),
-                                  format_seconds(report.timing->floor_seconds)));
+  const std::vector<StepGroup> groups = folded_steps(report);
+  const std::vector<std::string> advice = advice_for(report, groups);
+  std::string text = heading(report);
+  if (all_steps) {
+    return text + facts_text(facts_of(report), kUnlimited) + '\n' + every_step_table(report) +
+           advice_text(advice, kUnlimited, kUnlimited);
   }
-  const std::vector<Fold> folds = fold_steps(report.steps, all_steps);
-  text += '\n' + steps_table(report, folds);
-  if (folds.size() < report.steps.size()) {
-    text += "\nSteps with the same kernel and shapes share a row, which has their totals.\n";
+  // A blank line, the titles and the line on the other steps; and one piece of advice.
+  constexpr size_t kTableFrame = 3;
+  constexpr size_t kLeastAdvice = 4;
+  const size_t table_lines = kTableFrame + std::min(kLeastRows, groups.size());
+  text += facts_text(facts_of(report), kScreenLines - lines_in(text) - table_lines - kLeastAdvice);
+  const std::string ending = advice_text(advice, kScreenLines - lines_in(text) - table_lines, 2);
+  const size_t rows = kScreenLines - lines_in(text) - lines_in(ending) - kTableFrame;
+  return text + '\n' + top_steps_table(report, groups, std::min(rows, kMostRows), kScreenWidth) +
+         ending;
+}
+
+std::string to_text(std::span<const Report> reports, bool all_steps) {
+  if (reports.size() == 1) return to_text(reports[0], all_steps);
+  const Comparison comparison = compare_reports(reports);
+  const Report& first = reports[0];
+  std::string text =
+      paragraph("", model_name(first), 1) + paragraph("", comparison.verdict, 2) + '\n';
+
+  // A fact that differs between the reports is left to each one's own view.
+  std::vector<Fact> shared;
+  const auto add = [&](std::string name, std::string (*value)(const Report&)) {
+    const auto agrees = [&](const Report& report) { return value(report) == value(first); };
+    if (!value(first).empty() && std::ranges::all_of(reports, agrees)) {
+      shared.push_back({std::move(name), value(first)});
+    }
+  };
+  add("Dimensions", [](const Report& report) { return dims_text(report.dims); });
+  add("Weights", [](const Report& report) { return format_size(report.weight_bytes); });
+  add("Peak memory", [](const Report& report) { return format_size(report.peak_bytes); });
+  if (!shared.empty()) text += facts_text(shared, 2 * shared.size()) + '\n';
+
+  Table table(comparison.columns);
+  for (const std::vector<std::string>& row : comparison.rows) table.add_row(row);
+  text += table.to_string() + '\n' + facts_text(comparison_notes(reports, comparison), kUnlimited);
+  if (all_steps) {
+    for (const Report& report : reports) text += '\n' + to_text(report, true);
   }
   return text;
 }

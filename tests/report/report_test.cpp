@@ -42,7 +42,7 @@ TEST(Json, RefusesWhatIsNoDescriptor) {
 TEST(Report, NamesStayText) {
   const Report report{.steps = {step("a\xff\"\n\x1b", 1, 0, 0)}};
   EXPECT_THAT(to_json(report), HasSubstr("\"a\uFFFD\\\"\\n\\u001b\""));
-  EXPECT_THAT(to_text(report), HasSubstr("a\xff\"\\x0a\\x1b"));
+  EXPECT_THAT(to_text(report), HasSubstr("a\\xff\"\\x0a\\x1b"));
 }
 
 TEST(Report, RepeatedStepsShareARow) {

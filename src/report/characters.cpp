@@ -1,0 +1,122 @@
+#include "report/characters.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <span>
+#include <utility>
+
+namespace ridgeline {
+namespace {
+
+using Range = std::pair<char32_t, char32_t>;
+
+// Controls, line and paragraph separators, and the overrides and isolates of direction.
+constexpr auto kEscaped =
+    std::to_array<Range>({{0, 0x1f}, {0x7f, 0x9f}, {0x2028, 0x202e}, {0x2066, 0x2069}});
+
+// The East Asian blocks and emoji. wcwidth() would depend on the process's locale.
+constexpr auto kWide = std::to_array<Range>({{0x1100, 0x115f},
+                                             {0x2e80, 0xa4cf},
+                                             {0xac00, 0xd7a3},
+                                             {0xf900, 0xfaff},
+                                             {0xff00, 0xff60},
+                                             {0x1f300, 0x1faff},
+                                             {0x20000, 0x3fffd}});
+
+bool is_in(std::span<const Range> ranges, char32_t code) {
+  return std::ranges::any_of(ranges, [&](Range r) { return r.first <= code && code <= r.second; });
+}
+
+struct Character {
+  char32_t code = 0;
+  size_t bytes = 1;
+  bool valid = true;
+
+  size_t width() const { return is_in(kWide, code) ? 2 : 1; }
+};
+
+Character first_of(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return {lead};
+  const Character invalid{.code = lead, .valid = false};
+  const size_t bytes = std::countl_one(lead);
+  if (bytes < 2 || bytes > 4 || bytes > text.size()) return invalid;
+  char32_t code = lead & (0x7f >> bytes);
+  for (const char next : text.substr(1, bytes - 1)) {
+    if ((next & 0xc0) != 0x80) return invalid;
+    code = code << 6 | (next & 0x3f);
+  }
+  const char32_t least = bytes == 2 ? 0x80 : bytes == 3 ? 0x800 : 0x10000;
+  if (code < least || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff)) return invalid;
+  return {code, bytes};
+}
+
+// The bytes of the longest start of the text that takes at most `width` columns.
+size_t bytes_within(std::string_view text, size_t width) {
+  size_t end = 0;
+  while (end < text.size()) {
+    const Character next = first_of(text.substr(end));
+    if (next.width() > width) break;
+    width -= next.width();
+    end += next.bytes;
+  }
+  return end;
+}
+
+}  // namespace
+
+std::string printable(std::string_view text, bool keep_newlines) {
+  std::string result;
+  while (!text.empty()) {
+    const Character next = first_of(text);
+    if (next.valid && (!is_in(kEscaped, next.code) || (next.code == '\n' && keep_newlines))) {
+      result += text.substr(0, next.bytes);
+    } else if (next.bytes == 1) {
+      result += fmt::format("\\x{:02x}", static_cast<uint32_t>(next.code));
+    } else {
+      result += fmt::format("\\u{:04x}", static_cast<uint32_t>(next.code));
+    }
+    text.remove_prefix(next.bytes);
+  }
+  return result;
+}
+
+size_t width_of(std::string_view text) {
+  size_t width = 0;
+  while (!text.empty()) {
+    const Character next = first_of(text);
+    width += next.width();
+    text.remove_prefix(next.bytes);
+  }
+  return width;
+}
+
+std::string elide(std::string_view text, size_t width) {
+  const size_t whole = width_of(text);
+  if (whole <= width) return std::string(text);
+  const size_t kept = std::max<size_t>(width, 3) - 3;
+  // A name's end says more than its start, so it gets two thirds.
+  const size_t tail = kept - kept / 3;
+  std::string_view end = text.substr(bytes_within(text, whole - tail));
+  if (width_of(end) > tail) end.remove_prefix(first_of(end).bytes);
+  return fmt::format("{}...{}", text.substr(0, bytes_within(text, kept / 3)), end);
+}
+
+std::vector<std::string> wrap(std::string_view text, size_t width, size_t max_lines) {
+  std::vector<std::string> lines;
+  while (lines.size() + 1 < max_lines) {
+    const size_t room = bytes_within(text, width);
+    if (room == text.size()) break;
+    const size_t space = text.rfind(' ', room);
+    const bool at_space = space != std::string_view::npos && space > 0;
+    lines.emplace_back(text.substr(0, at_space ? space : room));
+    text.remove_prefix(at_space ? space + 1 : room);
+  }
+  lines.push_back(elide(text, width));
+  return lines;
+}
+
+}  // namespace ridgeline

@@ -1,0 +1,149 @@
+// The roofline plot: each group of steps at its FLOPs per byte and its FLOP/s, under the device's
+// roofs. Both axes are logarithmic.
+
+// Past this many, the groups left are too small a part of the time to see.
+const MAX_DOTS = 400;
+
+// Maps whole decades that hold the values onto pixels.
+function logAxis(values, from, to) {
+  const low = Math.floor(Math.log10(smallest(values)));
+  const high = Math.max(low + 1, Math.ceil(Math.log10(largest(values))));
+  const at = (value) => from + ((to - from) * (Math.log10(value) - low)) / (high - low);
+  const stride = Math.ceil((44 * (high - low)) / Math.abs(to - from));
+  const ticks = [];
+  for (let power = low; power <= high; power += stride) ticks.push(10 ** power);
+  return { at, ticks, min: 10 ** low, max: 10 ** high };
+}
+
+const line = (kind, x1, y1, x2, y2) => svg("line", { class: kind, x1, y1, x2, y2 });
+const label = (text, x, y, anchor, more = {}) =>
+  svg("text", { x, y, "text-anchor": anchor, ...more }, text);
+
+function rooflineAxes(x, y, box) {
+  const tick = (value) => (value < 1 ? String(+value.toPrecision(1)) : round(quantity(value, "")));
+  return [
+    ...x.ticks.flatMap((value) => [
+      line("grid", x.at(value), box.top, x.at(value), box.bottom),
+      label(tick(value), x.at(value), box.bottom + 16, "middle"),
+    ]),
+    ...y.ticks.flatMap((value) => [
+      line("grid", box.left, y.at(value), box.right, y.at(value)),
+      label(tick(value), box.left - 7, y.at(value) + 4, "end"),
+    ]),
+    label("FLOPs per byte from memory", (box.left + box.right) / 2, box.bottom + 34, "middle"),
+    label("FLOP/s", box.left - 7, box.top - 12, "end"),
+  ];
+}
+
+// The regions meet under the ridge of the unit that takes the most time, which comes first.
+function roofs({ bandwidth, peaks }, x, y, box) {
+  const start = Math.max(x.min, y.min / bandwidth);
+  const [x0, y0] = [x.at(start), y.at(start * bandwidth)];
+  const ridge = (peak) => [x.at(peak / bandwidth), y.at(peak)];
+  const [xr, yr] = ridge(peaks[0].flops);
+  const [xt, yt] = ridge(largest(peaks.map((peak) => peak.flops)));
+  const angle = (Math.atan2(yr - y0, xr - x0) * 180) / Math.PI;
+  const shapes = [
+    svg("path", { class: "region memory", d: `M${x0} ${box.bottom}V${y0}L${xr} ${yr}V${box.bottom}` }),
+    svg("path", { class: "region compute", d: `M${xr} ${box.bottom}V${yr}H${box.right}V${box.bottom}` }),
+    line("roof memory", x0, y0, xt, yt),
+    label(quantity(bandwidth, "B/s"), x0 + 10, y0 - 7, "start", {
+      class: "caption memory",
+      transform: `rotate(${angle} ${x0} ${y0})`,
+    }),
+  ];
+  // A caption stands in the empty corner left of its ridge, where no step can be.
+  const taken = [];
+  for (const peak of peaks) {
+    const [px, py] = ridge(peak.flops);
+    const kind = peak.used ? "compute" : "compute unused";
+    shapes.push(line(`roof ${kind}`, px, py, box.right, py));
+    if (taken.some((other) => Math.abs(other.y - py) < 11)) continue;
+    const text = `${peak.unit} · ${quantity(peak.flops, "FLOP/s")}`;
+    shapes.push(label(text, px - 12, py - 1, "end", { class: `caption ${kind}` }));
+    for (let back = 16; back < 140; back += 12) taken.push({ x: px - back, y: py - 4, r: 6 });
+  }
+  return { shapes, taken };
+}
+
+// The groups that the breakdown names get its numbers, each at the nearest free spot.
+function numbers(dots, taken, box) {
+  return dots.filter((dot) => "label" in dot.group).flatMap((dot) => {
+    for (let reach = dot.r + 9; reach < 120; reach += 7) {
+      for (const turn of [2, 1, 3, 0, 6, 7, 4, 5]) {
+        const [dx, dy] = [Math.cos((turn * Math.PI) / 4), Math.sin((turn * Math.PI) / 4)];
+        const spot = { x: dot.x + reach * dx, y: dot.y + reach * dy, r: 7 };
+        const hits = (other) => Math.hypot(other.x - spot.x, other.y - spot.y) < other.r + spot.r;
+        if (spot.y > box.bottom - 6 || spot.x < box.left + 6 || spot.x > box.edge) continue;
+        if (taken.some(hits)) continue;
+        taken.push(spot);
+        return [
+          line("leader", dot.x + dot.r * dx, dot.y + dot.r * dy, spot.x - 6 * dx, spot.y - 6 * dy),
+          label(String(dot.rank + 1), spot.x, spot.y + 4, "middle", { class: "caption" }),
+        ];
+      }
+    }
+    return [];
+  });
+}
+
+function drawRoofline(report) {
+  const holder = find("#roofline .plot");
+  const points = report.groups
+    .map((group, rank) => ({
+      group,
+      rank,
+      intensity: group.flops / group.memory_bytes,
+      rate: group.flops / group.seconds,
+    }))
+    .filter(({ group }) => group.flops > 0 && shareOf(group, report) >= 0.001)
+    .slice(0, MAX_DOTS);
+  const finite = points.map((point) => point.intensity).filter(Number.isFinite);
+  const hasCached = finite.length < points.length;
+  find("#roofline .quiet").textContent =
+    `A dot is a group of steps, and its area their ${report.basis}.` +
+    (hasCached ? " Those at ∞ need nothing from memory." : "");
+  if (report.peaks.length === 0 || !(report.bandwidth > 0)) return holder.replaceChildren();
+
+  const width = holder.clientWidth;
+  const height = Math.min(400, Math.max(280, width * 0.72));
+  const box = { left: 46, right: width - (hasCached ? 46 : 12), top: 26, bottom: height - 40 };
+  box.edge = width - 4;
+  const rates = report.peaks.map((peak) => peak.flops);
+  const ridges = rates.map((rate) => rate / report.bandwidth);
+  const x = logAxis([...finite, smallest(ridges) / 20, largest(ridges) * 3], box.left, box.right);
+  const heights = [...points.map((point) => point.rate), smallest(rates) / 20, largest(rates) * 1.2];
+  const y = logAxis(heights, box.bottom, box.top);
+
+  const lane = box.right + 26;
+  const dots = points.map((point) => ({
+    ...point,
+    x: Number.isFinite(point.intensity) ? x.at(point.intensity) : lane,
+    y: y.at(point.rate),
+    r: Math.max(3, 22 * Math.sqrt(shareOf(point.group, report))),
+  }));
+  const circles = dots.map(({ group, rank, intensity, rate, x: cx, y: cy, r }) => {
+    const circle = svg("circle", { class: `dot ${group.bound}`, cx, cy, r });
+    addTip(circle, () => [
+      `${group.name} ×${group.count}`,
+      `${seconds(group.seconds)}, ${percent(shareOf(group, report))} of the time`,
+      quantity(rate, "FLOP/s") +
+        (Number.isFinite(intensity) ? ` at ${+intensity.toPrecision(3)} FLOPs per byte` : ""),
+    ]);
+    return linkGroup(circle, rank);
+  });
+  const roof = roofs(report, x, y, box);
+  const summary = `Roofline plot of ${counted(dots.length, "group")}. The step table has the figures.`;
+  holder.replaceChildren(
+    svg(
+      "svg",
+      { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": summary },
+      rooflineAxes(x, y, box),
+      hasCached ? line("grid", lane, box.top, lane, box.bottom) : null,
+      hasCached ? label("∞", lane, box.bottom + 16, "middle") : null,
+      roof.shapes,
+      circles,
+      numbers(dots, [...roof.taken, ...dots], box),
+    ),
+  );
+}
