@@ -1,6 +1,7 @@
 #include "providers/cpu/simd/gemm.h"
 
 #include "providers/cpu/prefetch.h"
+#include "providers/cpu/simd/tile.h"
 #include "providers/cpu/simd/transpose4.h"
 #include "providers/cpu/simd/vector.h"
 
@@ -8,14 +9,7 @@ HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu {
 namespace {
 
-// The accumulators, one row of the panel and a broadcast must fit the 16 or 32 registers.
-constexpr int kTileRows = 6;
-constexpr int kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM ? 4 : 2;
-constexpr int64_t kPanelWidth = kTileVectors * kLanes;
-
-constexpr int64_t kDepthUnroll = 4;
-constexpr int64_t kLine = 64;
-constexpr int64_t kPrefetchLines = (kPanelWidth * int64_t{sizeof(float)} + kLine - 1) / kLine;
+constexpr int64_t kPanelWidth = kPanelWidthOf<float>;
 
 // Where a tile is in its block, and its share of the next panel to prefetch.
 struct Tile {
@@ -25,20 +19,6 @@ struct Tile {
   uintptr_t prefetch = 0;  // Not a pointer, as it may run past the weights.
   int64_t prefetch_step = 0;
 };
-
-template <int kRows, int kVectors>
-HWY_API void accumulate(const float* const (&rows)[kRows], int64_t k, const float* panel,
-                        Vec (&sums)[kRows][kVectors]) {
-  Vec right[kVectors];
-  RIDGELINE_UNROLL
-  for (int v = 0; v < kVectors; ++v) right[v] = load(panel + v * kLanes);
-  RIDGELINE_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    const Vec left = splat(rows[r][k]);
-    RIDGELINE_UNROLL
-    for (int v = 0; v < kVectors; ++v) multiply_into(sums[r][v], left, right[v]);
-  }
-}
 
 template <int kRows, int kVectors>
 HWY_API void finish(const Finish& steps, const Tile& tile, Vec (&sums)[kRows][kVectors]) {
@@ -102,18 +82,7 @@ HWY_NOINLINE void multiply_tile(const GemmBlock& block, const Tile& tile) {
   uintptr_t ahead = tile.prefetch;
   const int64_t prefetch_step = tile.prefetch_step;
   for (const Segment& segment : block.segments) {
-    int64_t k = segment.offset;
-    for (const int64_t end = k + (segment.length & -kDepthUnroll); k != end;
-         k += kDepthUnroll, panel += kDepthUnroll * kPanelWidth, ahead += prefetch_step) {
-      RIDGELINE_UNROLL
-      for (int64_t u = 0; u < kDepthUnroll; ++u) {
-        if (u < kPrefetchLines) prefetch(ahead + u * kLine);
-        accumulate(rows, k + u, panel + u * kPanelWidth, sums);
-      }
-    }
-    for (const int64_t end = segment.offset + segment.length; k != end; ++k, panel += kPanelWidth) {
-      accumulate(rows, k, panel, sums);
-    }
+    accumulate_along(rows, segment.offset, segment.length, panel, ahead, prefetch_step, sums);
   }
 
   finish(block.finish, tile, sums);
@@ -208,8 +177,7 @@ void multiply_block(const GemmBlock& block) {
     return;
   }
 
-  constexpr int64_t kBytesPerTurn = kDepthUnroll * kPanelWidth * sizeof(float);
-  const int64_t step = HWY_MIN((kBytesPerTurn + tiles - 1) / tiles, kPrefetchLines * kLine);
+  const int64_t step = prefetch_step_for(tiles);
   for (; tile.column < block.columns; tile.column += kPanelWidth) {
     const bool last = tile.column + kPanelWidth >= block.columns;
     if (block.upcoming != nullptr) {
