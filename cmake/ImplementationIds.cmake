@@ -47,5 +47,17 @@ foreach(kernel ${kernels})
   string(APPEND table "{\"${kernel}\", \"${hash}\"},\n")
 endforeach()
 
+# A saved plan is also the work of the importer, the rewrites and the planner. Only the build that
+# has all of these sources unchanged may use it.
+file(GLOB_RECURSE sources RELATIVE ${ROOT} ${ROOT}/src/*.h ${ROOT}/src/*.cpp)
+list(FILTER sources EXCLUDE REGEX "^src/(report|api|cli)/")
+set(text "${settings}")
+foreach(path ${sources})
+  file(SHA256 ${ROOT}/${path} hash)
+  string(APPEND text "${path} ${hash}\n")
+endforeach()
+string(SHA256 hash "${text}")
+string(APPEND table "{\"build\", \"${hash}\"},\n")
+
 # Leaves the file alone if nothing changed, so that nothing is compiled again.
 file(CONFIGURE OUTPUT ${OUTPUT} CONTENT "${table}" @ONLY)

@@ -116,9 +116,13 @@ Tensor Constant::evaluate() const {
   }
   if (parts != nullptr) {
     const auto known = parts->find(key_);
-    if (known != parts->end()) return known->second;
+    // A saved constant's key comes from a file, so it alone does not vouch for a size.
+    if (known != parts->end() && known->second.dtype() == dtype_ &&
+        known->second.shape() == shape_) {
+      return known->second;
+    }
     Tensor tensor = read_();
-    return parts->emplace(key_, std::move(tensor)).first->second;
+    return parts->insert_or_assign(key_, std::move(tensor)).first->second;
   }
   std::unordered_map<uint64_t, Tensor> held;
   parts = &held;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/dtype.h"
+#include "base/hash.h"
 #include "base/os/memory.h"
 
 namespace ridgeline {
@@ -22,7 +23,9 @@ WeightStore::Bytes WeightStore::packed(const Constant& constant, std::string_vie
     std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
     sweep_at_ = 2 * entries_.size() + 64;
   }
-  std::weak_ptr<const std::byte>& entry = entries_[{constant.key(), std::string(format)}];
+  // A compiled model's keys come from its file, so they alone must not vouch for a size.
+  const uint64_t key = Hasher().add(constant.key()).add(bytes).value();
+  std::weak_ptr<const std::byte>& entry = entries_[{key, std::string(format)}];
   if (Bytes known = entry.lock()) return known;
   if (supplier_) {
     if (Bytes supplied = supplier_({constant, format, bytes, pack, permutation})) {

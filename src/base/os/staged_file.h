@@ -1,9 +1,10 @@
 // Writing a file so that it appears whole or not at all.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
-#include <initializer_list>
 #include <string_view>
+#include <vector>
 
 namespace ridgeline::os {
 
@@ -12,7 +13,12 @@ namespace ridgeline::os {
 class StagedFile {
  public:
   // Writes the parts one after another, and waits until they are on the disk.
-  StagedFile(std::filesystem::path target, std::initializer_list<std::string_view> parts);
+  StagedFile(std::filesystem::path target, const std::vector<std::string_view>& parts);
+
+  // The same under a hidden name made from `tag`, so that it replaces what a killed process left
+  // there. Those who share a tag must take turns: see FolderLock.
+  StagedFile(std::filesystem::path target, const std::vector<std::string_view>& parts,
+             uint64_t tag);
   ~StagedFile();
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
@@ -22,6 +28,23 @@ class StagedFile {
  private:
   std::filesystem::path target_;
   std::filesystem::path staging_;  // Empty once committed.
+};
+
+// Keeps other threads and processes that lock the same folder waiting, until it ends or its process
+// does. Throws InputError if the folder cannot be opened.
+class FolderLock {
+ public:
+  explicit FolderLock(std::filesystem::path folder);
+  ~FolderLock();
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+
+  // Waits until the names committed so far are on the disk.
+  void sync() const;
+
+ private:
+  std::filesystem::path folder_;
+  int descriptor_;
 };
 
 }  // namespace ridgeline::os

@@ -7,25 +7,10 @@
 
 #include "base/fail.h"
 #include "base/limits.h"
+#include "formats/onnx/unique_names.h"
 
 namespace ridgeline::onnx {
 namespace {
-
-class UniqueNames {
- public:
-  // Whether the name was still free.
-  bool reserve(const std::string& name) { return suffixes_.emplace(name, 0).second; }
-
-  // `wish`, with a number added if it is taken.
-  std::string make(const std::string& wish) {
-    std::string name = wish;
-    while (!reserve(name)) name = fmt::format("{}_{}", wish, ++suffixes_[wish]);
-    return name;
-  }
-
- private:
-  std::unordered_map<std::string, int> suffixes_;
-};
 
 int64_t version_in(const Opsets& opsets, const std::string& domain, int64_t fallback) {
   const auto found = opsets.find(domain);

@@ -58,16 +58,17 @@ Cone cone_of(const Model& model, const std::vector<int>& outputs) {
 // How an error lists the node's operator; empty if it is supported.
 std::string unsupported_label(const FileNode& node) {
   const Operator* row = find_operator(node.domain, node.type);
-  if (row == nullptr) return node.domain.empty() ? node.type : node.domain + "." + node.type;
+  if (row == nullptr) return node.op();
   if (node.opset >= row->since) return "";
   return fmt::format("{} in opset {}, before {}", node.type, node.opset, row->since);
 }
 
-void check_supported(const Cone& cone) {
+void check_supported(const std::vector<const FileNode*>& needed, const NodeHandler* handler) {
   std::map<std::string, std::vector<const FileNode*>> missing;
-  for (const FileNode* node : cone.nodes) {
+  for (const FileNode* node : needed) {
     const std::string label = unsupported_label(*node);
-    if (!label.empty()) missing[label].push_back(node);
+    if (!label.empty() && (handler == nullptr || !handler->wants(*node)))
+      missing[label].push_back(node);
   }
   if (missing.empty()) return;
   std::string list;
@@ -145,11 +146,18 @@ Outputs expand(const FileNode& node, std::vector<Value*> inputs, Builder& builde
   }
 }
 
-void import_node(Builder& builder, const FileNode& node, std::vector<Value*>& values) {
+void import_node(Builder& builder, const FileNode& node, NodeHandler* handler,
+                 std::vector<Value*>& values) {
   std::vector<Value*> inputs;
   inputs.reserve(node.input_ids.size());
   for (const int id : node.input_ids) inputs.push_back(id == kAbsent ? nullptr : values[id]);
-  const Outputs outputs = expand(node, std::move(inputs), builder);
+  const Node* taken = nullptr;
+  if (handler != nullptr && handler->wants(node)) {
+    taken = handler->take(node, inputs, unsupported_label(node).empty(), builder.graph());
+    if (taken == nullptr) check_supported({&node}, nullptr);
+  }
+  const Outputs outputs =
+      taken != nullptr ? taken->outputs : expand(node, std::move(inputs), builder);
   for (size_t i = 0; i < node.output_ids.size(); ++i) {
     if (node.output_ids[i] == kAbsent) continue;
     values[node.output_ids[i]] = outputs[i];
@@ -161,16 +169,21 @@ void import_node(Builder& builder, const FileNode& node, std::vector<Value*>& va
 
 Signature signature_of(const Model& model) { return model.signature; }
 
-Graph import_graph(const std::shared_ptr<const Model>& model, const ImportOptions& options) {
+std::vector<const FileNode*> needed_nodes(const Model& model, const ImportOptions& options) {
+  return cone_of(model, output_ids(model, options)).nodes;
+}
+
+Graph import_graph(const std::shared_ptr<const Model>& model, const ImportOptions& options,
+                   NodeHandler* handler) {
   const std::vector<int> outputs = output_ids(*model, options);
   const Cone cone = cone_of(*model, outputs);
-  check_supported(cone);
+  check_supported(cone.nodes, handler);
 
   Graph graph;
   Builder builder(graph);
   std::vector<Value*> values = import_sources(builder, *model, cone, options);
   try {
-    for (const FileNode* node : cone.nodes) import_node(builder, *node, values);
+    for (const FileNode* node : cone.nodes) import_node(builder, *node, handler, values);
   } catch (const ModelError& error) {
     if (graph.assumptions().has_guesses()) throw NeedsInputs(error.what(), {});
     throw;

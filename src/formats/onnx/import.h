@@ -13,6 +13,7 @@
 
 namespace ridgeline::onnx {
 
+struct FileNode;
 struct Model;
 
 // An input or output, as the file declares it. A named dimension is the symbol of that name. An
@@ -60,9 +61,27 @@ class NeedsInputs : public Error {
   std::set<std::string> values_;
 };
 
+// Takes nodes from the importer: those that a provider claims, and those of a compiled model.
+class NodeHandler {
+ public:
+  virtual ~NodeHandler() = default;
+
+  // Whether it may take the node, whatever its inputs turn out to be.
+  virtual bool wants(const FileNode& node) const = 0;
+
+  // Adds an opaque node in its place, with as many outputs; null leaves it to the importer, which
+  // refuses it unless it `is_known`. `inputs` holds null where the node leaves one out.
+  virtual Node* take(const FileNode& node, const std::vector<Value*>& inputs, bool is_known,
+                     Graph& graph) = 0;
+};
+
+// The nodes that the outputs depend on, in order. Throws InputError for an unknown output name.
+std::vector<const FileNode*> needed_nodes(const Model& model, const ImportOptions& options);
+
 // The graph's inputs are in the file's order, and are those that the outputs depend on. Constants
 // keep the model alive. Throws ModelError, NeedsInputs, InputError for an unknown output name, or
 // UnsupportedError with all the unsupported operators at once.
-Graph import_graph(const std::shared_ptr<const Model>& model, const ImportOptions& options = {});
+Graph import_graph(const std::shared_ptr<const Model>& model, const ImportOptions& options = {},
+                   NodeHandler* handler = nullptr);
 
 }  // namespace ridgeline::onnx

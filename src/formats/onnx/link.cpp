@@ -49,6 +49,8 @@ void define_sources(Model& model, ModelProto& proto) {
 void resolve_names(Model& model) {
   for (int index = 0; index < std::ssize(model.nodes); ++index) {
     FileNode& node = model.nodes[index];
+    node.input_ids.clear();
+    node.output_ids.clear();
     for (const std::string& name : node.outputs) {
       node.output_ids.push_back(name.empty() ? kAbsent : define(model, {name, index}));
     }
@@ -147,8 +149,13 @@ void check_opset(const FileNode& node) {
 }  // namespace
 
 Model link_model(ModelProto proto) {
+  proto.graph.nodes = flatten_nodes(proto);
+  return link_flat_model(std::move(proto));
+}
+
+Model link_flat_model(ModelProto proto) {
   Model model;
-  model.nodes = flatten_nodes(proto);
+  model.nodes = std::move(proto.graph.nodes);
   std::ranges::for_each(model.nodes, check_opset);
   model.signature.outputs = std::move(proto.graph.outputs);
   model.signature.metadata = std::move(proto.metadata);

@@ -9,4 +9,7 @@ namespace ridgeline::onnx {
 // twice or never.
 Model link_model(ModelProto proto);
 
+// The same for nodes that already have their opsets and names of their own, and call no function.
+Model link_flat_model(ModelProto proto);
+
 }  // namespace ridgeline::onnx

@@ -1,11 +1,12 @@
 // An ONNX model as the reader leaves it: one flat list of nodes in an order that can be run, with
-// local functions inlined and names resolved. It holds nothing of the file but large tensors.
+// local functions inlined and names resolved. Large tensors stay in the file.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <variant>
 #include <vector>
@@ -21,7 +22,13 @@ inline constexpr int kNewestOpset = 29;
 // In place of an index: an optional input or output that is left out, or no producer.
 inline constexpr int kAbsent = -1;
 
+class Storage;
 struct FileGraph;
+
+// A part of the model's file, valid as long as Model::storage.
+struct FileBytes {
+  std::string_view bytes;
+};
 
 // The version of each domain. ONNX's own is "".
 using Opsets = std::map<std::string, int64_t>;
@@ -30,7 +37,8 @@ struct FileAttribute {
   // The first stands for the kinds that no supported operator takes.
   using Content =
       std::variant<std::monostate, int64_t, double, std::string, Sizes, std::vector<double>,
-                   Constant::Pointer, std::shared_ptr<const FileGraph>, std::vector<std::string>>;
+                   Constant::Pointer, std::shared_ptr<const FileGraph>, std::vector<std::string>,
+                   FileBytes>;
 
   std::string name;
   std::string reference;                   // In a function: the caller's attribute to use.
@@ -50,6 +58,9 @@ struct FileNode {
   // Indices into Model::values.
   std::vector<int> input_ids;
   std::vector<int> output_ids;
+
+  // "Relu", or with its domain, "com.microsoft.Gelu".
+  std::string op() const { return domain.empty() ? type : domain + "." + type; }
 };
 
 struct Initializer {
@@ -75,6 +86,7 @@ struct Model {
   std::vector<FileNode> nodes;    // Each has a name of its own.
   std::vector<FileValue> values;  // The signature's inputs come first.
   std::unordered_map<std::string, int> value_ids;
+  std::shared_ptr<const Storage> storage;  // Null for one that was put together in memory.
 };
 
 }  // namespace ridgeline::onnx

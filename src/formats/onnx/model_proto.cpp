@@ -167,7 +167,7 @@ FileAttribute Parser::attribute(std::string_view bytes) {
         content = message.integer();
         break;
       case kString:
-        content = message.text();
+        content = FileBytes{message.bytes()};
         break;
       case kTensor:
         content = parse_tensor(message.bytes(), storage_).constant;
@@ -195,6 +195,11 @@ FileAttribute Parser::attribute(std::string_view bytes) {
     }
   }
   if (result.name.empty()) fail<ModelError>("an attribute has no name; export the model again");
+  // An embedded payload is as large as the model's weights, and is used where it lies.
+  if (const auto* text = std::get_if<FileBytes>(&content);
+      text && result.name != "ep_cache_context") {
+    content = std::string(text->bytes);
+  }
   if (!integers.empty()) content = std::move(integers);
   if (!texts.empty()) content = std::move(texts);
   if (!reals.empty()) content = std::move(reals);

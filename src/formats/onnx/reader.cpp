@@ -29,11 +29,13 @@ auto diagnosing(std::string_view bytes, Parse parse) {
 template <class Source>
 std::shared_ptr<const Model> load(Source&& source, std::string_view label) {
   try {
-    Storage storage(std::forward<Source>(source));
+    const auto storage = std::make_shared<Storage>(std::forward<Source>(source));
     ModelProto proto =
-        diagnosing(storage.model().bytes, [&] { return parse_model_proto(storage); });
-    storage.release();
-    return std::make_shared<const Model>(link_model(std::move(proto)));
+        diagnosing(storage->model().bytes, [&] { return parse_model_proto(*storage); });
+    storage->release();
+    auto model = std::make_shared<Model>(link_model(std::move(proto)));
+    model->storage = storage;
+    return model;
   } catch (Error& error) {
     error.add_context(label);
     throw;

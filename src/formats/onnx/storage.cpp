@@ -23,13 +23,12 @@ Extent map_file(const std::filesystem::path& path, uint64_t key) {
   }
 }
 
-// Symbolic links are followed wherever they lead: a hub's cache is made of them.
+}  // namespace
+
 bool stays_in_folder(const std::filesystem::path& location) {
   return !location.empty() && location.is_relative() &&
          std::ranges::none_of(location, [](const auto& part) { return part == ".."; });
 }
-
-}  // namespace
 
 Extent Extent::part(std::string_view inner) const {
   return {inner, Hasher().add(key).add(inner.data() - bytes.data()).value(), file, memory};
@@ -108,6 +107,13 @@ Extent Storage::external(const std::string& location, uint64_t offset, uint64_t 
         size, offset, location, bytes.size());
   }
   return known->second.part(bytes.substr(offset, size));
+}
+
+std::vector<std::filesystem::path> Storage::files() const {
+  std::vector<std::filesystem::path> paths;
+  if (model_.file) paths.push_back(model_.file->path());
+  for (const auto& [location, extent] : external_) paths.push_back(extent.file->path());
+  return paths;
 }
 
 void Storage::release() const {

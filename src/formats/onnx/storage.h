@@ -8,6 +8,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/os/mapped_file.h"
 #include "base/sizes.h"
@@ -33,12 +35,23 @@ struct Extent {
   Tensor view(DType dtype, const Sizes& shape) const;
 };
 
+// Whether a path that a model names is relative and has no "..". Symbolic links are followed
+// wherever they lead: a hub's cache is made of them.
+bool stays_in_folder(const std::filesystem::path& location);
+
 class Storage {
  public:
   explicit Storage(const std::filesystem::path& path);
   explicit Storage(std::string bytes);
+  explicit Storage(Extent model) : model_(std::move(model)) {}
 
   const Extent& model() const { return model_; }
+
+  // Nothing if the model is not a file.
+  const std::optional<std::filesystem::path>& folder() const { return folder_; }
+
+  // The model's file, and those of its external data.
+  std::vector<std::filesystem::path> files() const;
 
   // `size` bytes of the file at `location`, relative to the model's folder.
   Extent external(const std::string& location, uint64_t offset, uint64_t size);

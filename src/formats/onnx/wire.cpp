@@ -24,6 +24,11 @@ int64_t Message::integer() {
   return reader_.get_int64();
 }
 
+uint64_t Message::fixed64() {
+  consume(pbf_wire_type::fixed64);
+  return reader_.get_fixed64();
+}
+
 float Message::real() {
   consume(pbf_wire_type::fixed32);
   return reader_.get_float();

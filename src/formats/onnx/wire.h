@@ -20,6 +20,7 @@ class Message {
 
   // Each reads the current field.
   int64_t integer();
+  uint64_t fixed64();
   float real();
   std::string_view bytes();
   std::string text() { return std::string(bytes()); }
