@@ -18,8 +18,6 @@ namespace {
 
 enum Port : uint8_t { kQueries, kKeys, kValues, kKeyCache, kValueCache };
 
-// For each score: the softmax, and the cap.
-constexpr int kScoreFlops = 5;
 constexpr int kSoftcapFlops = 3;
 
 struct Sight {
@@ -153,7 +151,7 @@ double cached_attention_flops(const ConcreteShapes& shapes) {
   const Sizes& q = shapes.inputs[kQueries];
   const int64_t past = sight.past.constant();
   const double scores = scores_up_to(past + q[1]) - scores_up_to(past);
-  const int64_t each = 2 * (q[3] + shapes.inputs[kValues][3]) + kScoreFlops +
+  const int64_t each = 2 * (q[3] + shapes.inputs[kValues][3]) + kSoftmaxFlops +
                        (shapes.attributes.real("softcap") != 0 ? kSoftcapFlops : 0);
   return static_cast<double>(q[0] * q[2]) * scores * static_cast<double>(each);
 }

@@ -15,17 +15,9 @@
 namespace ridgeline::ops {
 namespace {
 
-// Maximum, difference, exponential, sum and quotient.
-constexpr int kSoftmaxFlops = 5;
-
 template <int kEach>
 double flops_per_element(const ConcreteShapes& shapes) {
   return kEach * output_count(shapes);
-}
-
-// Sums and squares soon leave the range of a 16-bit float.
-Value* widened(Builder& builder, Value* x) {
-  return dtype_bits(x->dtype()) == 16 ? cast(builder, x, DType::kFloat32) : x;
 }
 
 std::vector<Type> infer_softmax(const Node& node, Assumptions& /*assumptions*/) {
@@ -232,6 +224,10 @@ constinit const Op kAttention{
     .decompose = decompose_attention,
     .flops = attention_flops,
 };
+
+Value* widened(Builder& builder, Value* x) {
+  return dtype_bits(x->dtype()) == 16 ? cast(builder, x, DType::kFloat32) : x;
+}
 
 void evaluate_decomposition(const Evaluation& evaluation) {
   Graph graph;

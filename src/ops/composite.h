@@ -28,6 +28,12 @@ extern const Op kRmsNorm;    // (x, scale)
 extern const Op kAttention;
 inline constexpr int kMaxAttentionMasks = 3;
 
+// Maximum, difference, exponential, sum and quotient.
+inline constexpr int kSoftmaxFlops = 5;
+
+// A 16-bit float as float32, for decompositions: sums and squares soon leave its range.
+Value* widened(Builder& builder, Value* x);
+
 // The reference evaluation of any operator that has a decomposition. Floats are widened to
 // float64 first, so a decomposition must take its types from its inputs.
 void evaluate_decomposition(const Evaluation& evaluation);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "graph/builder.h"
-#include "ops/elementwise.h"
 
 namespace ridgeline::ops {
 
@@ -38,10 +37,5 @@ extern const Op kCachedAttention;
 // of all logits or, if integer "normalize" is 1, of the chosen ones. Text "activation": the name of
 // an elementwise operator, such as "Silu".
 extern const Op kMixtureOfExperts;
-
-// Sums and squares soon leave the range of a 16-bit float.
-inline Value* widened(Builder& builder, Value* x) {
-  return dtype_bits(x->dtype()) == 16 ? cast(builder, x, DType::kFloat32) : x;
-}
 
 }  // namespace ridgeline::ops

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/dtype.h"
+#include "graph/formats.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
@@ -28,7 +29,7 @@ bool adds_bias(const Node& node, const Value& product) {
 // Nothing if more elementwise work follows, which a Slice would keep out of the epilogue.
 std::optional<Projection> as_projection(const Node& node) {
   if (!node.is(ops::kMatMul) || !is_float(node.output()->dtype()) || node.inputs[0]->constant ||
-      !is_foldable(node.inputs[1]) || node.inputs[1]->rank() != 2) {
+      !is_foldable(node.inputs[1]) || node.inputs[1]->rank() != 2 || has_declared_format(node)) {
     return std::nullopt;
   }
   Projection projection{&node, nullptr, node.output()};

@@ -48,7 +48,7 @@ Value* unflatten_matmul(Builder& builder, const Node& node) {
 
   shape.back() = matmul->inputs[0]->shape()[1];
   Value* rows = ops::reshape(builder, matmul->inputs[0], shape);
-  Value* result = builder.add(ops::kMatMul, {rows, matmul->inputs[1]});
+  Value* result = builder.add(ops::kMatMul, {rows, matmul->inputs[1]}, matmul->attributes);
   for (const Node* step : steps | std::views::reverse) {
     std::vector<Value*> inputs = step->inputs;
     std::ranges::replace(inputs, step->inputs[0], result);
