@@ -142,15 +142,14 @@ nb::dict run_session(const Session& session, nb::handle inputs, nb::handle outpu
   return to_arrays(without_gil([&] { return session.run(borrowed.tensors(), names); }));
 }
 
-std::string explain_session(const Session& session, const HeldWorkload& held, bool measure) {
-  return without_gil([&] { return to_json(session.explain(held.workload, measure)); });
+Report explain_session(const Session& session, const HeldWorkload& held, bool measure) {
+  return without_gil([&] { return session.explain(held.workload, measure); });
 }
 
-std::string explain_model(nb::handle model, const SessionOptions& options, const HeldWorkload& held,
-                          bool measure) {
+Report explain_model(nb::handle model, const SessionOptions& options, const HeldWorkload& held,
+                     bool measure) {
   ModelSource source = source_of(model);
-  return without_gil(
-      [&] { return to_json(explain(std::move(source), options, held.workload, measure)); });
+  return without_gil([&] { return explain(std::move(source), options, held.workload, measure); });
 }
 
 std::string check_model(nb::handle model, const SessionOptions& options, const HeldWorkload& held,
@@ -167,11 +166,26 @@ std::string roofline_of(const std::string& device, std::optional<int> threads) {
   return without_gil([&] { return to_json(measure_roofline(device, threads)); });
 }
 
+void define_reports(nb::module_& module) {
+  using Reports = std::vector<Report>;
+  const nb::call_guard<nb::gil_scoped_release> released;
+  nb::class_<Report>(module, "Report")
+      .def("to_json", [](const Report& report) { return to_json(report); }, released);
+  module.def(
+      "to_text", [](const Reports& all, bool steps) { return to_text(all, steps); }, released);
+  module.def("to_html", [](const Reports& all) { return to_html(all); }, released);
+  module.def(
+      "save_html",
+      [](const Reports& all, const std::filesystem::path& path) { save_html(all, path); },
+      released);
+}
+
 void define(nb::module_& module) {
   // A daemon thread may rightly still hold a session when the interpreter ends.
   nb::set_leak_warnings(false);
   import_numpy();
   add_errors(module);
+  define_reports(module);
   module.attr("__version__") = version();
 
   const SessionOptions defaults;

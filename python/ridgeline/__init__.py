@@ -15,14 +15,17 @@ from ridgeline._core import (
     UnsupportedError,
     __version__,
 )
+from ridgeline._report import Comparison, Report
 from ridgeline._session import Session, TensorInfo
 from ridgeline._tools import check, devices, explain, kernels, measure_roofline
 
 __all__ = [
     "Cancelled",
+    "Comparison",
     "Error",
     "InputError",
     "ModelError",
+    "Report",
     "ResourceError",
     "Session",
     "TensorInfo",

@@ -1,6 +1,5 @@
 """A loaded model."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from ridgeline import _core
 from ridgeline._arguments import Arrays, Determinism, Dims, Model, Shapes, session_options, workload
+from ridgeline._report import Report
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Session:
         shapes: Shapes | None = None,
         inputs: Arrays | None = None,
         measure: bool = False,
-    ) -> dict[str, Any]:
+    ) -> Report:
         """Returns the report on the plan that `run` uses for such a call.
 
         Args:
@@ -109,9 +109,7 @@ class Session:
             inputs: Inputs themselves. Sizes that are still open are assumed.
             measure: Whether to run the plan and time each step.
         """
-        text = self._session.explain(workload(dims, shapes, inputs), measure)
-        report: dict[str, Any] = json.loads(text)
-        return report
+        return Report(self._session.explain(workload(dims, shapes, inputs), measure))
 
     def close(self) -> None:
         """Frees the weights once the runs in progress have ended."""

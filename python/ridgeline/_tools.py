@@ -13,6 +13,7 @@ from ridgeline._arguments import (
     session_options,
     workload,
 )
+from ridgeline._report import Report
 
 if TYPE_CHECKING:
     from typing import Unpack
@@ -26,11 +27,10 @@ def explain(
     inputs: Arrays | None = None,
     measure: bool = False,
     **options: "Unpack[SessionOptions]",
-) -> dict[str, Any]:
+) -> Report:
     """Like `Session(model, **options).explain()`, but loads no weights unless it measures."""
-    text = _core.explain(model, session_options(**options), workload(dims, shapes, inputs), measure)
-    report: dict[str, Any] = json.loads(text)
-    return report
+    call = workload(dims, shapes, inputs)
+    return Report(_core.explain(model, session_options(**options), call, measure))
 
 
 def check(

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,6 +30,8 @@ struct Arguments {
   bool measure = false;
   bool all_steps = false;
   bool json = false;
+  std::vector<std::string> devices;  // For explain, which compares them.
+  std::optional<std::string> html;
 };
 
 Workload workload_of(const Arguments& arguments);

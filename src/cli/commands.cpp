@@ -32,9 +32,18 @@ Outcome check_command(const Arguments& arguments) {
 }
 
 Outcome explain_command(const Arguments& arguments) {
-  const Report report =
-      explain(arguments.model, arguments.session, workload_of(arguments), arguments.measure);
-  return {render(arguments, report, arguments.all_steps)};
+  const Workload workload = workload_of(arguments);
+  SessionOptions options = arguments.session;
+  const std::vector<std::string> devices =
+      arguments.devices.empty() ? std::vector{options.device} : arguments.devices;
+  std::vector<Report> reports;
+  for (const std::string& device : devices) {
+    options.device = device;
+    reports.push_back(explain(arguments.model, options, workload, arguments.measure));
+  }
+  if (arguments.html) save_html(reports, *arguments.html);
+  if (reports.size() == 1) return {render(arguments, reports[0], arguments.all_steps)};
+  return {render(arguments, reports, arguments.all_steps)};
 }
 
 Outcome kernels_command(const Arguments& arguments) { return {render(arguments, kernels())}; }

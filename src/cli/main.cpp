@@ -148,11 +148,16 @@ class Parser {
   }
 
   void add_explain() {
-    CLI::App& app = add_command("explain", explain_command, "Show the plan, step by step",
-                                "model.onnx --dim batch=1 --measure");
+    CLI::App& app = add_command("explain", explain_command,
+                                "Show how a model runs on a device, and what it costs",
+                                "model.onnx --device cpu --device h100-sxm --html report.html");
     add_workload_options(app);
+    app.remove_option(app.get_option("--device"));
+    add_list(app, "--device", arguments_.devices, "DEVICE",
+             "One of `ridgeline devices`, or a device's file; several are compared");
+    app.add_option("--html", arguments_.html, "Also write the report as a page")->type_name("FILE");
     app.add_flag("--measure", arguments_.measure, "Run it and time each step");
-    app.add_flag("--all-steps", arguments_.all_steps, "Give repeated steps a row each");
+    app.add_flag("--all-steps", arguments_.all_steps, "List every step, and cut nothing short");
   }
 
   CLI::App app_{"Ridgeline compiles and runs ONNX models.", "ridgeline"};
