@@ -6,8 +6,9 @@ add_library(ridgeline::ridgeline ALIAS ridgeline)
 target_compile_features(ridgeline PUBLIC cxx_std_20)
 target_include_directories(ridgeline PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_link_libraries(ridgeline PRIVATE fmt::fmt deps::cpuinfo deps::json deps::protozero
-                                        deps::xxhash Threads::Threads)
+                                        deps::toml deps::xxhash Threads::Threads)
 ridgeline_precompile(ridgeline PRIVATE)
+ridgeline_embed(ridgeline device_files ${PROJECT_SOURCE_DIR}/devices *.toml */*.toml)
 ridgeline_embed(ridgeline page_files ${CMAKE_CURRENT_SOURCE_DIR}/report/page *.html *.css *.js)
 set_source_files_properties(api/host.cpp PROPERTIES
                             COMPILE_DEFINITIONS RIDGELINE_VERSION="${PROJECT_VERSION}")

@@ -1,90 +1,101 @@
 #include "device/device.h"
 
-#include <cpuinfo.h>
-
 #include <algorithm>
-#include <array>
+#include <cctype>
 
-#include "base/cores.h"
 #include "base/fail.h"
-#include "base/os/memory.h"
+#include "base/names.h"
+#include "device/device_file.h"
+#include "device/host.h"
 
 namespace ridgeline {
 namespace {
 
-struct InstructionSet {
-  std::string_view name;
-  bool (*present)();
-};
-
-// Each test covers everything that Highway's target of that name may emit.
-bool has_avx2() {
-  return cpuinfo_has_x86_avx2() && cpuinfo_has_x86_fma3() && cpuinfo_has_x86_f16c() &&
-         cpuinfo_has_x86_bmi() && cpuinfo_has_x86_bmi2();
+std::string joined(const std::vector<std::string>& names) {
+  std::string text;
+  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + name;
+  return text;
 }
 
-bool has_avx512() {
-  return has_avx2() && cpuinfo_has_x86_avx512f() && cpuinfo_has_x86_avx512vl() &&
-         cpuinfo_has_x86_avx512dq() && cpuinfo_has_x86_avx512bw();
+std::string usable_names() {
+  std::vector<std::string> names;
+  for (const Device& device : host_devices()) names.push_back(device.name);
+  return joined(names);
 }
 
-// The best first.
-constexpr std::array kInstructionSets{
-    InstructionSet{"avx512", has_avx512},
-    InstructionSet{"avx2", has_avx2},
-    InstructionSet{"baseline", cpuinfo_has_x86_ssse3},
-    InstructionSet{"neon", cpuinfo_has_arm_neon},
-};
-
-int64_t cache_size(const cpuinfo_cache* cache, int64_t usual) {
-  return cache != nullptr && cache->size > 0 ? cache->size : usual;
-}
-
-std::vector<Device> detect() {
-  if (!cpuinfo_initialize()) {
-    fail<UnsupportedError>("cannot identify this processor; mount /proc and /sys");
+// Lower case, with letters and digits alone.
+std::string squeezed(std::string_view name) {
+  std::string text;
+  for (const unsigned char letter : name) {
+    if (std::isalnum(letter) != 0) text += static_cast<char>(std::tolower(letter));
   }
-  Device host{.name = "cpu",
-              .description = cpuinfo_get_package(0)->name,
-              .providers = {"cpu", "reference"},
-              .cores = usable_cores(),
-              .l1_bytes = cache_size(cpuinfo_get_l1d_cache(0), 32 << 10),
-              .l2_bytes = cache_size(cpuinfo_get_l2_cache(0), 512 << 10),
-              .memory_bytes = os::physical_memory_bytes()};
-  std::vector<Device> devices{host};
-  for (const InstructionSet& set : kInstructionSets) {
-    if (!set.present()) continue;
-    host.name = "cpu-" + std::string(set.name);
-    host.instructions = set.name;
-    devices.push_back(host);
+  return text;
+}
+
+[[noreturn]] void fail_unknown(std::string_view name) {
+  if (name == "cuda" || name.starts_with("cuda:")) {
+    fail<UnsupportedError>(
+        "device '{}': this build has no CUDA provider; use one of {}, or explain for a GPU by its "
+        "name, such as h100-sxm",
+        name, usable_names());
   }
-  if (devices.size() > 1) devices[0].instructions = devices[1].instructions;
-  return devices;
+  // People leave parts of a name out, and by spelling alone "h100" is nearest to "h200".
+  const std::vector<std::string> known = device_names();
+  const std::string wanted = squeezed(name);
+  std::vector<std::string> nearest;
+  for (const std::string& candidate : known) {
+    if (wanted.size() > 1 && squeezed(candidate).find(wanted) != std::string::npos) {
+      nearest.push_back(candidate);
+    }
+  }
+  if (const std::string* spelt = nearest_name(name, known); spelt != nullptr && nearest.empty()) {
+    nearest.push_back(*spelt);
+  }
+  fail<InputError>("there is no device '{}'{}; use one of {}, or the path of a .toml file", name,
+                   nearest.empty() ? "" : fmt::format(" (nearest: {})", joined(nearest)),
+                   joined(known));
 }
 
 }  // namespace
 
 const std::vector<Device>& host_devices() {
-  static const std::vector<Device> devices = detect();
+  static const std::vector<Device> devices = [] {
+    std::vector<Device> usable;
+    for (const std::string& name : host_names()) usable.push_back(host_device(name));
+    std::erase_if(usable, [](const Device& device) { return !device.absence.empty(); });
+    return usable;
+  }();
   return devices;
 }
 
+std::vector<std::string> device_names() {
+  std::vector<std::string> names = host_names();
+  std::ranges::move(embedded_names(kDeviceFolder), std::back_inserter(names));
+  return names;
+}
+
+Device load_device(std::string_view name) {
+  if (is_path(name)) return read_device_file(name);
+  if (std::ranges::count(host_names(), name) > 0) return host_device(name);
+  if (std::ranges::count(embedded_names(kDeviceFolder), name) == 0) fail_unknown(name);
+  return read_device(read_embedded(kDeviceFolder, name));
+}
+
 Device find_device(std::string_view name) {
-  std::string usable;
-  for (const Device& device : host_devices()) {
-    if (device.name == name) return device;
-    usable += (usable.empty() ? "" : ", ") + device.name;
+  Device device = load_device(name);
+  if (!device.absence.empty()) {
+    fail<UnsupportedError>(
+        "device '{}': {}, so a model can be explained for it but not run; to run, use one of {}",
+        name, device.absence, usable_names());
   }
-  if (name == "cuda" || name.starts_with("cuda:")) {
-    fail<UnsupportedError>("device '{}': this build has no CUDA provider; use one of {}", name,
-                           usable);
-  }
-  if (name.starts_with("cpu-") &&
-      std::ranges::count(kInstructionSets, name.substr(4), &InstructionSet::name) > 0) {
-    fail<UnsupportedError>("device '{}': this processor lacks those instructions; use one of {}",
-                           name, usable);
-  }
-  fail<InputError>("there is no device '{}'; use one of {}", name, usable);
+  return device;
+}
+
+DeviceRoofline roofline_at(const Device& device, int threads) {
+  DeviceRoofline roofline = device.roofline;
+  if (!is_cpu(device) || threads >= device.cores) return roofline;
+  for (auto& [unit, peak] : roofline.peaks) peak *= static_cast<double>(threads) / device.cores;
+  return roofline;
 }
 
 }  // namespace ridgeline

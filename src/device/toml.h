@@ -11,7 +11,7 @@
 namespace ridgeline {
 
 // Far above any real device file.
-inline constexpr int64_t kMaxTomlBytes = 1 << 20;
+inline constexpr int64_t kMaxTomlBytes = 1 << 18;
 inline constexpr int kMaxTomlNesting = 16;
 
 class TomlValue {

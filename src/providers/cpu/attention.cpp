@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 
+#include "device/tuning.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/prefetch.h"
 #include "providers/cpu/reduction_order.h"
@@ -16,9 +17,6 @@
 namespace ridgeline::cpu {
 namespace {
 
-// Four tiles of rows share each panel of keys, and at usual lengths their scores stay in L1.
-constexpr int64_t kMaxStripRows = 24;
-
 struct Scratch : ScratchPlan {
   Scratch(const Chain& /*chain*/, const Operands& operands, const Device& device, int threads) {
     const int64_t width = routines_for<GemmRoutines>(device.instructions).panel_width;
@@ -27,7 +25,7 @@ struct Scratch : ScratchPlan {
     score_stride = (ceil_div(count, kReductionLanes) | 1) * kReductionLanes;
     keys = add<float>(round_up(count, width) * operands.inputs[1].shape[3], threads);
     values = add<float>(count * round_up(operands.inputs[2].shape[3], width), threads);
-    scores = add<float>(kMaxStripRows * score_stride, threads);
+    scores = add<float>(device.tuning->attention.strip_rows * score_stride, threads);
     mask = add<float>(count, threads);
     packed_head = add<int64_t>(1, threads);
   }
@@ -116,12 +114,13 @@ class Attention : public Executor {
       *scratch.packed_head.in<int64_t>(call.scratch, member) = -1;
     }
     const Sizes& shape = call.outputs[0].shape;
-    const int64_t strips = ceil_div(shape[2], kMaxStripRows);
+    const int64_t height = device_.tuning->attention.strip_rows;
+    const int64_t strips = ceil_div(shape[2], height);
     call.team.for_each(shape[0] * shape[1] * strips, [&](int64_t task, int member) {
-      const int64_t query = task % strips * kMaxStripRows;
+      const int64_t query = task % strips * height;
       attend(call, scratch,
              {task / strips / shape[1], task / strips % shape[1], query,
-              std::min(kMaxStripRows, shape[2] - query), member});
+              std::min(height, shape[2] - query), member});
     });
   }
 
@@ -252,7 +251,8 @@ KernelSpecs attention_kernels() {
            .outputs = {Layout::kRows},
            .accepts = accepts_float32,
            .load = load<Attention>,
-           .scratch_bytes = bytes_of<Scratch>}};
+           .scratch_bytes = bytes_of<Scratch>,
+           .families = {"attention"}}};
 }
 
 }  // namespace ridgeline::cpu

@@ -4,15 +4,12 @@
 
 #include "base/dtype.h"
 #include "base/os/memory.h"
+#include "device/tuning.h"
 #include "providers/cpu/prefetch.h"
 #include "providers/cpu/routines.h"
 
 namespace ridgeline::cpu {
 namespace {
-
-// 4 KiB of floats: half a dozen live registers fit L1, and a loop's call is a small part of its
-// time.
-constexpr int64_t kBlockElements = 1024;
 
 // Rows shorter than this are gathered into one long row, as they would leave vectors part empty.
 constexpr int64_t kNarrow = 16;
@@ -25,7 +22,7 @@ int64_t slot_bytes_of(const Program& program) {
     widest = std::max(widest, dtype_size(program.dtype_of(reg)));
   }
   // The padding keeps slots from lying 4 KiB apart, where loads would wait on unrelated stores.
-  return kBlockElements * static_cast<int64_t>(widest) + 192;
+  return kMaxBlockElements * static_cast<int64_t>(widest) + 192;
 }
 
 void copy_block(const Port& from, const Port& to, int64_t rows, int64_t columns, int64_t width) {
@@ -73,8 +70,9 @@ int64_t BlockProgram::scratch_bytes(const Program& program) {
          registers * int64_t{sizeof(LoopOperand)};
 }
 
-BlockProgram::BlockProgram(const Program& program, std::string_view instructions)
-    : loops_(routines_for<LoopRoutines>(instructions)),
+BlockProgram::BlockProgram(const Program& program, const Device& device)
+    : loops_(routines_for<LoopRoutines>(device.instructions)),
+      block_elements_(device.tuning->elementwise.block_elements),
       registers_(program.register_count()),
       outputs_(program.outputs),
       slot_bytes_(slot_bytes_of(program)) {
@@ -132,11 +130,11 @@ void BlockProgram::run(const Ports& ports, int64_t rows, int64_t columns, std::b
     places[reg] = {reinterpret_cast<std::byte*>(const_cast<uint64_t*>(&registers_[reg].literal)), 0,
                    true};
   }
-  const int64_t height = std::max<int64_t>(kBlockElements / columns, 1);
+  const int64_t height = std::max<int64_t>(block_elements_ / columns, 1);
   for (int64_t row = 0; row < rows; row += height) {
-    for (int64_t column = 0; column < columns; column += kBlockElements) {
+    for (int64_t column = 0; column < columns; column += block_elements_) {
       Block block{row,    std::min(height, rows - row),
-                  column, std::min(kBlockElements, columns - column),
+                  column, std::min(block_elements_, columns - column),
                   false,  streams && height == 1};
       block.flat = block.rows > 1 && columns < kNarrow;
       run_block(ports, block, scratch);
@@ -151,7 +149,7 @@ void BlockProgram::prefetch_inputs(const Ports& ports, const Block& block,
   for (const int reg : inputs_) {
     const Register& input = registers_[reg];
     if (ports[input.port].column_stride != 1) continue;
-    const auto bytes = static_cast<size_t>(kBlockElements * input.width);
+    const auto bytes = static_cast<size_t>(block_elements_ * input.width);
     const uintptr_t ahead = address_of(block.of(ports[input.port], input.width).data) + 2 * bytes;
     const size_t lines = bytes / os::kCacheLine;
     for (size_t line = lines * instruction / instructions_.size();

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/view.h"
+#include "device/device.h"
 #include "graph/op.h"
 #include "graph/program.h"
 #include "providers/cpu/simd/loops.h"
@@ -29,7 +30,7 @@ using Ports = std::array<Port, kMaxPorts>;
 
 class BlockProgram {
  public:
-  BlockProgram(const Program& program, std::string_view instructions);
+  BlockProgram(const Program& program, const Device& device);
 
   static bool accepts(const Program& program);
   static int64_t scratch_bytes(const Program& program);
@@ -62,6 +63,7 @@ class BlockProgram {
                  const LoopOperand& out, int64_t rows, int64_t columns, std::byte* spare) const;
 
   const LoopRoutines& loops_;
+  int64_t block_elements_;
   std::vector<Register> registers_;
   std::vector<Instruction> instructions_;
   std::vector<int> inputs_;  // The registers of the inputs that it reads.

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "device/device.h"
+#include "device/tuning.h"
 #include "providers/cpu/simd/gemm.h"
 
 namespace ridgeline::cpu {
@@ -15,8 +15,6 @@ struct ProductShape {
   int64_t columns;
   int64_t depth;
 };
-
-inline constexpr int64_t kMaxBlockRows = 384;
 
 // A task is one block of rows by one block of columns, through the whole depth.
 struct Blocking {

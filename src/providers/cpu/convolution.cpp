@@ -175,7 +175,8 @@ KernelSpecs convolution_kernels() {
                return Epilogue::accepts(chain) && chain.inputs[1]->is_constant() == packed;
              },
          .load = load<Convolution>,
-         .scratch_bytes = bytes_of<Scratch>},
+         .scratch_bytes = bytes_of<Scratch>,
+         .families = {"gemm"}},
         specs);
   }
   return specs;

@@ -40,7 +40,7 @@ class Depthwise : public Executor {
   void run(const Call& call) const override {
     const Scratch scratch(chain_, call, device_, call.team.threads());
     const Result result(epilogue_, call, 1);
-    walk_stencil(call, window_, [&](StencilRun& run, int64_t pixel, int member) {
+    walk_stencil(call, window_, *device_.tuning, [&](StencilRun& run, int64_t pixel, int member) {
       run.weights = reinterpret_cast<const float*>(packed_.get());
       run.finish = result.finish(pixel, 0);
       stencil_.convolve(run);
@@ -71,7 +71,8 @@ KernelSpecs depthwise_kernels() {
                      .load = load<Depthwise>,
                      .scratch_bytes = bytes_of<Scratch>,
                      // The general kernel would fill one lane of each vector.
-                     .efficiency = 8},
+                     .efficiency = 8,
+                     .families = {"stencil"}},
                     specs);
   return specs;
 }

@@ -20,7 +20,7 @@ struct Scratch : ScratchPlan {
 class Elementwise : public Executor {
  public:
   explicit Elementwise(const LoadContext& context)
-      : program_(program_of(context.chain), context.device.instructions),
+      : program_(program_of(context.chain), context.device),
         program_bytes_(BlockProgram::scratch_bytes(program_of(context.chain))) {}
 
   void run(const Call& call) const override {

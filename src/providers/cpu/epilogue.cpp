@@ -64,11 +64,11 @@ Epilogue::Epilogue(const LoadContext& context) {
   const std::vector<Value*>& inputs = chain.nodes[1]->inputs;
   product_input_ =
       static_cast<int>(std::ranges::find(inputs, chain.nodes[0]->output()) - inputs.begin());
-  whole_.emplace(program_of(chain), context.device.instructions);
-  split(program_of(chain), context.device.instructions);
+  whole_.emplace(program_of(chain), context.device);
+  split(program_of(chain), context.device);
 }
 
-void Epilogue::split(const Program& program, std::string_view instructions) {
+void Epilogue::split(const Program& program, const Device& device) {
   enum Stage : uint8_t { kAdding, kBoundedBelow, kBoundedAbove };
   Stage stage = kAdding;
   Program rest = program;
@@ -102,7 +102,7 @@ void Epilogue::split(const Program& program, std::string_view instructions) {
   for (Program::Instruction& step : rest.instructions) {
     std::ranges::replace(step.operands, current, product_input_);
   }
-  rest_.emplace(rest, instructions);
+  rest_.emplace(rest, device);
 }
 
 Result::Result(const Epilogue& epilogue, const Call& call, int column_axis, int64_t groups,

@@ -27,7 +27,7 @@ class Epilogue {
  private:
   friend class Result;
 
-  void split(const Program& program, std::string_view instructions);
+  void split(const Program& program, const Device& device);
 
   int product_input_ = -1;  // Of the program.
   std::optional<BlockProgram> whole_;

@@ -21,6 +21,7 @@ struct KernelSpec {
   decltype(Kernel::scratch_bytes) scratch_bytes;
   decltype(Kernel::flops) flops;
   double efficiency = 1;
+  std::vector<std::string> families;  // Whose points it reads, besides an Elementwise node's.
 };
 
 using KernelSpecs = std::vector<KernelSpec>;

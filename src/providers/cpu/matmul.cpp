@@ -127,7 +127,8 @@ KernelSpecs matmul_kernels() {
                                     chain.inputs[1]->is_constant() == packed;
                            },
                        .load = load<MatMul>,
-                       .scratch_bytes = bytes_of<Scratch>},
+                       .scratch_bytes = bytes_of<Scratch>,
+                       .families = {"gemm"}},
                       specs);
   }
   return specs;

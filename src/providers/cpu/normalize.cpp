@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "device/tuning.h"
 #include "providers/cpu/block_program.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/routines.h"
@@ -11,8 +12,6 @@
 
 namespace ridgeline::cpu {
 namespace {
-
-constexpr int64_t kBandElements = 2048;
 
 const Program* prologue_of(const Chain& chain) {
   return chain.nodes.size() > 1 ? &chain.nodes[0]->attributes.program() : nullptr;
@@ -45,8 +44,7 @@ class Normalize : public Executor {
         device_(context.device),
         routines_(routines_for<NormalizeRoutines>(device_.instructions)),
         epsilon_(static_cast<float>(chain_.nodes.back()->attributes.real("epsilon"))) {
-    if (const Program* program = prologue_of(chain_))
-      prologue_.emplace(*program, device_.instructions);
+    if (const Program* program = prologue_of(chain_)) prologue_.emplace(*program, device_);
   }
 
   void run(const Call& call) const override {
@@ -65,7 +63,7 @@ class Normalize : public Executor {
     nest.strides[0].back() = 1;
 
     const Scratch scratch(chain_, call, device_, call.team.threads());
-    const int64_t band = ceil_div(kBandElements, length);
+    const int64_t band = ceil_div(device_.tuning->normalize.band_elements, length);
     for_ranges(call.team, nest.row_count(), length, [&](int64_t begin, int64_t end, int member) {
       for (int64_t first = begin; first < end; first += band) {
         const int64_t last = std::min(first + band, end);
@@ -96,8 +94,15 @@ class Normalize : public Executor {
 };
 
 KernelSpec normalization(std::string name, std::vector<std::string> implements, Layout input) {
-  return {std::move(name), "normalize.cpp", std::move(implements), {input},
-          {Layout::kRows}, accepts,         load<Normalize>,       bytes_of<Scratch>};
+  return {.name = std::move(name),
+          .source = "normalize.cpp",
+          .implements = std::move(implements),
+          .inputs = {input},
+          .outputs = {Layout::kRows},
+          .accepts = accepts,
+          .load = load<Normalize>,
+          .scratch_bytes = bytes_of<Scratch>,
+          .families = {"normalize"}};
 }
 
 }  // namespace

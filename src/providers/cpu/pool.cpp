@@ -9,7 +9,8 @@ namespace {
 class Pool : public Executor {
  public:
   explicit Pool(const LoadContext& context)
-      : window_(ops::Window::from(context.chain.nodes[0]->attributes)) {
+      : tuning_(*context.device.tuning),
+        window_(ops::Window::from(context.chain.nodes[0]->attributes)) {
     const Node& node = *context.chain.nodes[0];
     const auto& stencil = routines_for<StencilRoutines>(context.device.instructions);
     const bool averages = node.is(ops::kAveragePool);
@@ -18,21 +19,28 @@ class Pool : public Executor {
   }
 
   void run(const Call& call) const override {
-    walk_stencil(call, window_, [&](StencilRun& run, int64_t, int) {
+    walk_stencil(call, window_, tuning_, [&](StencilRun& run, int64_t, int) {
       if (!counts_padding_) run.divisor = static_cast<float>(run.taps.size());
       pool_(run);
     });
   }
 
  private:
+  const Tuning& tuning_;
   ops::Window window_;
   StencilRoutines::Run pool_;
   bool counts_padding_;
 };
 
 KernelSpec pool(std::string name, std::string op) {
-  return {std::move(name),         "pool.cpp",      {std::move(op)}, {Layout::kChannelsLast},
-          {Layout::kChannelsLast}, accepts_float32, load<Pool>};
+  return {.name = std::move(name),
+          .source = "pool.cpp",
+          .implements = {std::move(op)},
+          .inputs = {Layout::kChannelsLast},
+          .outputs = {Layout::kChannelsLast},
+          .accepts = accepts_float32,
+          .load = load<Pool>,
+          .families = {"stencil"}};
 }
 
 }  // namespace

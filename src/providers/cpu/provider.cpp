@@ -2,8 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "providers/cpu/kernels.h"
-#include "providers/cpu/routines.h"
 #include "providers/implementation_id.h"
 
 namespace ridgeline::cpu {
@@ -19,20 +20,25 @@ Kernel kernel_for(const KernelSpec& spec, std::string_view instructions) {
       .output_layouts = spec.outputs,
       .resources = {.threads = 0},
       .determinism = Determinism::kInvariant,
-      .lowering = "highway"};
+      .lowering = "highway",
+      .families = spec.families,
+      .source = fmt::format("cpu/{}", spec.source)};
+  if (std::ranges::count(spec.implements, "Elementwise") > 0) {
+    descriptor.families.emplace_back("elementwise");
+  }
   if (spec.implements.empty()) descriptor.conversion = {spec.inputs[0], spec.outputs[0]};
   return {descriptor, spec.accepts, spec.load, spec.scratch_bytes, spec.flops, spec.efficiency};
 }
 
 }  // namespace
 
-void add_kernels(KernelRegistry& registry) {
+void add_kernels(KernelRegistry& registry, std::span<const std::string_view> instruction_sets) {
   for (const auto family :
        {matmul_kernels, convolution_kernels, winograd_kernels, depthwise_kernels, pool_kernels,
         attention_kernels, softmax_kernels, normalize_kernels, elementwise_kernels, reduce_kernels,
         gather_kernels, movement_kernels, source_kernels}) {
     for (const KernelSpec& spec : family()) {
-      for (const std::string_view set : kInstructionSets) registry.add(kernel_for(spec, set));
+      for (const std::string_view set : instruction_sets) registry.add(kernel_for(spec, set));
     }
   }
 }

@@ -103,8 +103,7 @@ class Reduce : public Executor {
                    .find(min   ? "Min"
                          : max ? "Max"
                                : "Add");
-    if (const Program* program = prologue_of(chain_))
-      prologue_.emplace(*program, device_.instructions);
+    if (const Program* program = prologue_of(chain_)) prologue_.emplace(*program, device_);
     // Chosen by symbolic shape: by a call's sizes, the order could depend on the batch.
     for (size_t i = chain_.inputs.size(); i-- > 0;) {
       if (chain_.inputs[i]->shape() == node_.inputs[0]->shape()) guide_ = i;

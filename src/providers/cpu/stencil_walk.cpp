@@ -1,15 +1,10 @@
 #include "providers/cpu/stencil_walk.h"
 
+#include "device/tuning.h"
 #include "providers/cpu/tasks.h"
 
 namespace ridgeline::cpu {
 namespace {
-
-// Long rows are cut, so that a one-dimensional signal makes several tasks.
-constexpr int64_t kMaxRunPixels = 256;
-
-// A smaller input is near enough, in L2 or L3, that prefetching it costs more than it saves.
-constexpr int64_t kMinPrefetched = int64_t{1} << 19;
 
 // The taps along one axis for one output position.
 struct Reach {
@@ -57,11 +52,11 @@ struct Span {
   Reach reach;
 };
 
-std::vector<Span> spans_of(const Axis& axis) {
+std::vector<Span> spans_of(const Axis& axis, int64_t most_pixels) {
   std::vector<Span> spans;
   for (int64_t x = 0; x < axis.outputs; ++x) {
     const Reach reach = axis.reach(x);
-    if (spans.empty() || spans.back().reach != reach || spans.back().pixels == kMaxRunPixels) {
+    if (spans.empty() || spans.back().reach != reach || spans.back().pixels == most_pixels) {
       spans.push_back({x, 0, reach});
     }
     ++spans.back().pixels;
@@ -71,7 +66,8 @@ std::vector<Span> spans_of(const Axis& axis) {
 
 }  // namespace
 
-void walk_stencil(const Call& call, const ops::Window& window, const StencilVisitor& visit) {
+void walk_stencil(const Call& call, const ops::Window& window, const Tuning& tuning,
+                  const StencilVisitor& visit) {
   const View& input = call.inputs[0];
   const View& out = call.outputs[0];
   const int64_t channels = input.shape[1];
@@ -93,7 +89,7 @@ void walk_stencil(const Call& call, const ops::Window& window, const StencilVisi
   }
   const Axis last = axes.back();
   axes.pop_back();
-  const std::vector<Span> spans = spans_of(last);
+  const std::vector<Span> spans = spans_of(last, tuning.stencil.run_pixels);
   const int64_t lines = out.size() / channels / last.outputs;
   const int64_t lines_per_image = lines / out.shape[0];
   const auto span_count = std::ssize(spans);
@@ -101,7 +97,8 @@ void walk_stencil(const Call& call, const ops::Window& window, const StencilVisi
   const int64_t below =
       axes.empty() ? 0
                    : ((axes.back().size - 1) * axes.back().dilation + 1) * axes.back().input_stride;
-  const int64_t spread = axes.empty() || input.size() < kMinPrefetched
+  const Tuning::PrefetchedInput& prefetched = tuning.prefetched_input;
+  const int64_t spread = axes.empty() || !prefetched.on || input.size() < prefetched.min_elements
                              ? 0
                              : std::min<int64_t>(axes.back().stride * last.stride, 4);
 

@@ -17,6 +17,7 @@ namespace ridgeline::cpu {
 using StencilVisitor = std::function<void(StencilRun& run, int64_t pixel, int member)>;
 
 // Input 0 and output 0 of the call are channels-last. Weights are taken to lie tap after tap.
-void walk_stencil(const Call& call, const ops::Window& window, const StencilVisitor& visit);
+void walk_stencil(const Call& call, const ops::Window& window, const Tuning& tuning,
+                  const StencilVisitor& visit);
 
 }  // namespace ridgeline::cpu

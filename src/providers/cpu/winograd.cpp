@@ -7,6 +7,7 @@
 
 #include <array>
 
+#include "device/tuning.h"
 #include "ops/window.h"
 #include "providers/cpu/epilogue.h"
 #include "providers/cpu/routines.h"
@@ -16,14 +17,9 @@
 namespace ridgeline::cpu {
 namespace {
 
-// With fewer channels the transforms cost more than the products save.
+// With fewer channels the transforms cost more than the products save. This decides a
+// result's bits, so no class can tune it.
 constexpr int64_t kMinChannels = 32;
-
-// A chunk that one member keeps to itself has four tiles of rows, and stays in L2 up to so many
-// channels. A shared chunk is larger, to read the filters less often.
-constexpr int64_t kOwnChunkTiles = 24;
-constexpr int64_t kMaxOwnChannels = 128;
-constexpr int64_t kMaxChunkTiles = 96;
 
 bool accepts(const Chain& chain) {
   const Attributes& attributes = chain.nodes[0]->attributes;
@@ -60,13 +56,14 @@ double count_flops(const Chain& /*chain*/, const Operands& operands) {
 }
 
 struct Scratch : ScratchPlan, Tiling {
-  Scratch(const Chain& chain, const Operands& operands, const Device& /*device*/, int threads)
+  Scratch(const Chain& chain, const Operands& operands, const Device& device, int threads)
       : Tiling(operands) {
     // With tiles enough, each member keeps chunks of its own in its cache and reads all the
     // filters. Otherwise the members share each chunk, and divide the filters.
-    shared = tiles < threads * kOwnChunkTiles || filters.channels > kMaxOwnChannels;
-    chunks = shared ? ceil_div(tiles, kMaxChunkTiles)
-                    : round_up(ceil_div(tiles, kOwnChunkTiles), threads);
+    const Tuning::OwnChunks& own = device.tuning->own_chunks;
+    shared = !own.on || tiles < threads * own.chunk_tiles || filters.channels > own.max_channels;
+    chunks = shared ? ceil_div(tiles, device.tuning->winograd.shared_chunk_tiles)
+                    : round_up(ceil_div(tiles, own.chunk_tiles), threads);
     // An odd number of lines apart, so that a tile's positions fall into different cache sets.
     const auto stride_for = [&](int64_t channels) {
       return (ceil_div(ceil_div(tiles, chunks) * channels, 16) | 1) * 16;
@@ -245,7 +242,8 @@ KernelSpecs winograd_kernels() {
                      .load = load<Winograd>,
                      .scratch_bytes = bytes_of<Scratch>,
                      .flops = count_flops,
-                     .efficiency = 2},
+                     .efficiency = 2,
+                     .families = {"winograd"}},
                     specs);
   return specs;
 }

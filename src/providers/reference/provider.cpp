@@ -40,7 +40,8 @@ KernelDescriptor describe(std::string_view name, Layout input, Layout output) {
           .input_layouts = {input},
           .output_layouts = {output},
           .determinism = Determinism::kInvariant,
-          .lowering = "reference"};
+          .lowering = "reference",
+          .source = "reference/provider.cpp"};
 }
 
 }  // namespace
