@@ -18,6 +18,8 @@ namespace ridgeline {
 std::string to_json(const Report& report);
 std::string to_json(const CheckResult& result);
 std::string to_json(const BenchResult& result);
+std::string to_json(const Resolved& resolved);
+std::string to_json(const NodeRoofline& roofline);
 std::string to_json(const Roofline& roofline);
 std::string to_json(const KernelDescriptor& kernel);
 std::string to_json(std::span<const KernelDescriptor> kernels);

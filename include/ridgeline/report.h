@@ -76,6 +76,7 @@ struct StepReport {
   std::optional<double> predicted_seconds;  // Only for a calibrated device.
   double weight_bytes = 0;                  // Of `bytes`, those read from constants.
   uint64_t live_bytes = 0;  // Of the activations, outputs and scratch that exist while it runs.
+  ComputeUnit hardware_unit = ComputeUnit::kFp32;  // What hardware_floor_seconds is costed at.
 };
 
 struct Report {
@@ -109,6 +110,8 @@ struct Report {
   std::string device_description;
   std::string fp4_costing;  // As Resolved::fp4_costing().
   Resolved resolved;
+  std::string prediction_note;       // Why there is no prediction, or what it rests on.
+  uint64_t packed_weight_bytes = 0;  // The weights as the kernels lay them out in memory.
 };
 
 }  // namespace ridgeline

@@ -29,7 +29,7 @@ using ModelSource = std::variant<std::filesystem::path, ModelBytes>;
 class Provider;  // ridgeline/provider.h
 
 struct SessionOptions {
-  std::string device = "cpu";
+  std::string device = "cpu";  // A name from devices(), or the path of a device file.
   std::optional<int> threads;  // Default: the cores that this process may use.
 
   // Any named values, intermediates too; the rest of the graph is pruned. Default: the file's.
@@ -135,8 +135,13 @@ class Session {
   std::optional<std::string> replanned_;
 };
 
-// Plans the model without loading its weights, unless it is to be measured.
+// Plans the model without loading its weights, unless it is to be measured. The device need not be
+// at hand.
 Report explain(ModelSource model, const SessionOptions& options = {}, const Workload& workload = {},
                bool measure = false);
+
+// The device's class, resolved for the model: the report's `resolved`.
+Resolved resolve(ModelSource model, const SessionOptions& options = {},
+                 const Workload& workload = {});
 
 }  // namespace ridgeline

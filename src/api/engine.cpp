@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/os/threads.h"
+#include "device/host.h"
 #include "formats/onnx/reader.h"
 #include "graph/verify.h"
 #include "plan/cost.h"
@@ -25,7 +26,7 @@ int thread_count(const Device& device, std::optional<int> threads) {
     fail<InputError>("threads must be from 1 to {}, not {}; leave it out to use every core",
                      kMaxThreads, *threads);
   }
-  return threads.value_or(device.cores);
+  return threads.value_or(is_cpu(device) ? device.cores : 1);
 }
 
 Engine::Engine(std::shared_ptr<const onnx::Model> model, SessionOptions options,
@@ -33,7 +34,7 @@ Engine::Engine(std::shared_ptr<const onnx::Model> model, SessionOptions options,
     : model_(std::move(model)),
       options_(std::move(options)),
       engine_options_(engine_options),
-      device_(find_device(options_.device)),
+      device_(engine_options.load ? find_device(options_.device) : load_device(options_.device)),
       threads_(thread_count(device_, options_.threads)),
       signature_(onnx::signature_of(*model_)),
       inputs_(signature_.inputs) {
@@ -70,9 +71,10 @@ Attempt Engine::try_to_plan(const onnx::ImportOptions& options) const {
   if (options_.optimize) rewrites = rewrite(graph, {.limit = engine_options_.rewrite_limit});
   verify(graph);
   const PlanOptions plan_options{.optimize = options_.optimize,
-                                 .determinism = options_.determinism};
+                                 .determinism = options_.determinism,
+                                 .stand_ins = !engine_options_.load};
   auto variant = std::make_shared<Variant>(
-      make_plan(std::move(graph), device_, builtin_kernels(), plan_options), inputs_);
+      make_plan(std::move(graph), device_, kernels_for(device_), plan_options), inputs_);
   variant->import_options = options;
   variant->rewrites = std::move(rewrites);
   if (engine_options_.load) {

@@ -19,7 +19,7 @@ std::shared_ptr<const onnx::Model> load_model(ModelSource source);
 int thread_count(const Device& device, std::optional<int> threads);
 
 struct EngineOptions {
-  bool load = true;  // If false, it reads no weights and cannot run.
+  bool load = true;  // If false, it reads no weights and cannot run, and any device will do.
   std::optional<int64_t> rewrite_limit;
 };
 
@@ -37,6 +37,7 @@ class Engine {
          EngineOptions engine_options = {});
 
   const SessionOptions& options() const { return options_; }
+  const onnx::Model& model() const { return *model_; }
   const Device& device() const { return device_; }
   int threads() const { return threads_; }
   const onnx::Signature& signature() const { return signature_; }

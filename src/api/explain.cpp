@@ -1,8 +1,12 @@
 #include "api/explain.h"
 
+#include <unordered_set>
+
 #include "api/guard.h"
+#include "api/planning.h"
 #include "api/timing.h"
 #include "api/workload.h"
+#include "formats/onnx/model.h"
 #include "report/build_report.h"
 
 namespace ridgeline {
@@ -28,19 +32,26 @@ std::vector<double> median_step_seconds(const Engine& engine, const BoundCall& c
   return medians;
 }
 
+// Those that were folded or pruned, or only work out shapes.
+void add_stepless_nodes(const onnx::Model& model, Resolved& resolved) {
+  std::unordered_set<std::string> listed;
+  for (const Resolved::Node& node : resolved.exec) listed.insert(node.name);
+  for (const onnx::FileNode& node : model.nodes) {
+    if (!listed.contains(node.name)) resolved.exec.push_back({node.name});
+  }
+}
+
 }  // namespace
 
 Report explain_call(const Engine& engine, const Workload& workload, bool measure) {
   ExampleCall example = measure ? generate_call(engine, workload) : outline_call(engine, workload);
   const BoundCall call = engine.bind(example.inputs);
-  Report report = build_report(*call.variant->plan, call.bindings, engine.threads());
+  Report report = report_on(*call.variant->plan, engine.options(), call.bindings);
   report.dims = std::move(example.dims);
-  if (const std::optional<uint64_t> limit = engine.options().memory_limit) {
-    report.fits = report.fits && report.peak_bytes <= *limit;
-  }
+  add_stepless_nodes(engine.model(), report.resolved);
   if (measure) {
     const std::vector<double> seconds = median_step_seconds(engine, call);
-    add_timings(report, seconds, measure_roofline(engine.device().name, engine.threads()));
+    add_timings(report, seconds, measure_roofline(engine.options().device, engine.threads()));
   }
   return report;
 }
@@ -48,9 +59,17 @@ Report explain_call(const Engine& engine, const Workload& workload, bool measure
 Report explain(ModelSource model, const SessionOptions& options, const Workload& workload,
                bool measure) {
   return guarded([&] {
+    const auto* path = std::get_if<std::filesystem::path>(&model);
+    std::string name = path != nullptr ? path->string() : "";
     const Engine engine(load_model(std::move(model)), options, {.load = measure});
-    return explain_call(engine, workload, measure);
+    Report report = explain_call(engine, workload, measure);
+    report.model = std::move(name);
+    return report;
   });
+}
+
+Resolved resolve(ModelSource model, const SessionOptions& options, const Workload& workload) {
+  return explain(std::move(model), options, workload).resolved;
 }
 
 }  // namespace ridgeline

@@ -11,9 +11,11 @@ std::string_view version() { return RIDGELINE_VERSION; }
 
 std::vector<DeviceInfo> devices() {
   std::vector<DeviceInfo> infos;
-  for (const Device& device : host_devices()) {
+  for (const std::string& name : device_names()) {
+    const Device device = load_device(name);
     infos.push_back({device.name, device.description, device.providers, device.instructions,
-                     device.cores, device.memory_bytes});
+                     device.cores, device.memory_bytes, device.absence.empty(),
+                     device.device_class.chain, device.roofline});
   }
   return infos;
 }

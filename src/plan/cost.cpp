@@ -64,6 +64,9 @@ StepCost cost_of(const Plan& plan, const MemoryLayout& layout, size_t step) {
     const double bytes = moved * element_bytes(*buffer.value);
     cost.bytes += bytes;
     if (buffer.kind != Buffer::Kind::kArena) cost.compulsory_bytes += bytes;
+    if (buffer.kind == Buffer::Kind::kConstant || buffer.kind == Buffer::Kind::kPacked) {
+      cost.weight_bytes += bytes;
+    }
   };
   for (size_t port = 0; port < elements.size(); ++port) count(planned.inputs[port], elements[port]);
   for (size_t port = 0; port < operands.outputs.size(); ++port) {
@@ -77,6 +80,25 @@ StepCost cost_of(const Plan& plan, const MemoryLayout& layout, size_t step) {
     }
   }
   return cost;
+}
+
+std::vector<uint64_t> live_bytes(const Plan& plan, const MemoryLayout& layout) {
+  std::vector<uint64_t> starting(plan.steps.size());
+  std::vector<uint64_t> ending(plan.steps.size());
+  for (size_t i = 0; i < plan.buffers.size(); ++i) {
+    const Buffer& buffer = plan.buffers[i];
+    if (buffer.kind != Buffer::Kind::kArena && buffer.kind != Buffer::Kind::kOutput) continue;
+    starting[buffer.first_step] += layout.buffer_bytes[i];
+    if (buffer.kind == Buffer::Kind::kArena) ending[buffer.last_step] += layout.buffer_bytes[i];
+  }
+  std::vector<uint64_t> live(plan.steps.size());
+  uint64_t held = 0;
+  for (size_t i = 0; i < live.size(); ++i) {
+    held += starting[i];
+    live[i] = held + layout.steps[i].scratch_bytes;
+    held -= ending[i];
+  }
+  return live;
 }
 
 uint64_t weight_bytes(const Plan& plan) {

@@ -14,9 +14,13 @@ struct StepCost {
 
   // The part of `bytes` that no cache can save: weights, and the graph's inputs and outputs.
   double compulsory_bytes = 0;
+  double weight_bytes = 0;  // The part that is read from constants.
 };
 
 StepCost cost_of(const Plan& plan, const MemoryLayout& layout, size_t step);
+
+// For each step, the bytes of the activations, outputs and scratch that exist while it runs.
+std::vector<uint64_t> live_bytes(const Plan& plan, const MemoryLayout& layout);
 
 // Of the constants that the plan reads, each counted once, before any packing.
 uint64_t weight_bytes(const Plan& plan);

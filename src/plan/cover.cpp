@@ -4,7 +4,9 @@
 #include <optional>
 
 #include "base/fail.h"
+#include "device/units.h"
 #include "ops/registry.h"
+#include "plan/stand_in.h"
 
 namespace ridgeline {
 namespace {
@@ -43,16 +45,20 @@ class Coverer {
   Unit claim(const Node& node) {
     if (options_.optimize && node.op->view != nullptr) return {Chain::of({&node})};
     std::string reason;
+    bool is_refused = false;  // Whether there is a kernel, but not under these options.
     for (const std::string& provider : providers_) {
-      std::string refusal = fmt::format("the {} provider has no kernel for it", provider);
+      std::string refusal;
       Unit unit = best_of(provider, node, refusal);
       if (!unit.candidates.empty()) {
         for (const Node* member : unit.chain.nodes) covered_[member->id] = true;
         if (!reason.empty()) unit.fallback_reason = fmt::format("{}: {}", node.describe(), reason);
         return unit;
       }
+      is_refused = is_refused || !refusal.empty();
+      if (refusal.empty()) refusal = why_none(provider, node);
       reason += (reason.empty() ? "" : "; ") + refusal;
     }
+    if (options_.stand_ins && !is_refused && !node.is(ops::kOpaque)) return stand_in_for(node);
     fail<UnsupportedError>("{} cannot run on {}: {}", node.describe(), device_.name, reason);
   }
 
@@ -76,20 +82,55 @@ class Coverer {
  private:
   Unit best_of(const std::string& provider, const Node& node, std::string& refusal) const {
     Unit unit;
+    // The faster unit gains more than any fusion.
+    std::pair<double, size_t> best;
     for (const Kernel* kernel : registry_.starting_with(node.op->name)) {
       const KernelDescriptor& descriptor = kernel->descriptor;
-      const size_t length = descriptor.implements.size();
-      if (!runs_on(*kernel, provider, device_) || length < unit.chain.nodes.size()) continue;
+      if (!runs_on(*kernel, provider, device_)) continue;
+      const std::pair merit(
+          descriptor.unit ? peak_of(device_.roofline, *descriptor.unit) : plain_peak_,
+          descriptor.implements.size());
+      if (merit < best || (!options_.optimize && descriptor.implements.size() > 1)) continue;
       std::optional<Chain> chain = follow(node, descriptor.implements);
-      if (!chain || !has_constants_to_pack(*kernel, *chain) || !kernel->accepts(*chain)) continue;
+      if (!chain || !has_constants_to_pack(*kernel, *chain) || !takes_formats(*kernel, *chain) ||
+          !kernel->accepts(*chain)) {
+        continue;
+      }
       if (descriptor.determinism < options_.determinism) {
         refusal = fmt::format("the determinism of {} is '{}', so ask for no more than that",
                               descriptor.id, to_string(descriptor.determinism));
         continue;
       }
-      if (length > unit.chain.nodes.size()) unit = {std::move(*chain)};
+      if (merit > best) unit = {std::move(*chain)};
+      best = merit;
       unit.candidates.push_back(kernel);
     }
+    return unit;
+  }
+
+  std::string why_none(const std::string& provider, const Node& node) const {
+    for (const Kernel* kernel : registry_.starting_with(node.op->name)) {
+      const KernelDescriptor& descriptor = kernel->descriptor;
+      if (descriptor.target.provider != provider || descriptor.implements.size() > 1 ||
+          descriptor.target.instructions != device_.instructions) {
+        continue;
+      }
+      const std::string obstacle = why_unavailable(*kernel, device_);
+      if (!obstacle.empty()) return fmt::format("{} is unavailable: {}", descriptor.id, obstacle);
+    }
+    return fmt::format("the {} provider has no kernel for it", provider);
+  }
+
+  Unit stand_in_for(const Node& node) {
+    Unit unit{Chain::of({&node}), {&stand_in()}};
+    for (const Resolved::Rule& rule : device_.device_class.rules) {
+      if (!options_.optimize || rule.operators[0] != node.op->name ||
+          rule.operators.size() <= unit.chain.nodes.size()) {
+        continue;
+      }
+      if (std::optional<Chain> chain = follow(node, rule.operators)) unit.chain = std::move(*chain);
+    }
+    for (const Node* member : unit.chain.nodes) covered_[member->id] = true;
     return unit;
   }
 
@@ -110,18 +151,15 @@ class Coverer {
   const PlanOptions& options_;
   std::vector<std::string> providers_;
   std::vector<bool> covered_;
+  double plain_peak_ = peak_of(device_.roofline, ComputeUnit::kFp32);
 };
 
 }  // namespace
 
 std::vector<std::string> allowed_providers(const Device& device, const PlanOptions& options) {
-  return options.optimize ? device.providers : std::vector<std::string>{"reference"};
-}
-
-bool runs_on(const Kernel& kernel, const std::string& provider, const Device& device) {
-  const KernelDescriptor::Target& target = kernel.descriptor.target;
-  return target.provider == provider &&
-         (target.instructions.empty() || target.instructions == device.instructions);
+  const bool runs_reference = std::ranges::count(device.providers, "reference") > 0;
+  if (options.optimize || !runs_reference) return device.providers;
+  return {"reference"};
 }
 
 std::vector<Unit> cover(const Graph& graph, const Device& device, const KernelRegistry& registry,

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "plan/eligibility.h"
 #include "plan/planner.h"
 
 namespace ridgeline {
@@ -25,7 +26,5 @@ std::vector<Unit> cover(const Graph& graph, const Device& device, const KernelRe
 
 // The providers that these options allow, in order of priority.
 std::vector<std::string> allowed_providers(const Device& device, const PlanOptions& options);
-
-bool runs_on(const Kernel& kernel, const std::string& provider, const Device& device);
 
 }  // namespace ridgeline

@@ -11,6 +11,7 @@
 #include "plan/identity.h"
 #include "plan/memory_space.h"
 #include "plan/selection.h"
+#include "plan/stand_in.h"
 
 namespace ridgeline {
 namespace {
@@ -178,8 +179,9 @@ class Placer {
   int convert(const Value& value, Layout layout, const MemorySpace* space = nullptr) {
     Step step{.chain = {.inputs = {&value}, .outputs = {&value}}};
     step.kernel = conversion_to(layout, step.chain, space);
+    if (step.kernel == nullptr && space != nullptr) return convert(value, layout);
+    if (step.kernel == nullptr && options_.stand_ins) step.kernel = &stand_in();
     if (step.kernel == nullptr) {
-      if (space != nullptr) return convert(value, layout);
       fail<UnsupportedError>("no kernel lays out '{}' ({}) as {} on {}", value.label(),
                              value.type.to_string(), to_string(layout), plan_.device.name);
     }
@@ -199,6 +201,7 @@ class Placer {
   }
 
   void append(Step step) {
+    if (step.kernel == &stand_in()) mark_stand_in(step, plan_.device);
     for (const int slot : step.inputs) buffer_of(slot).last_step = next_step();
     plan_.determinism = std::min(plan_.determinism, step.descriptor.determinism);
     plan_.steps.push_back(std::move(step));
@@ -294,6 +297,7 @@ std::shared_ptr<const Plan> make_plan(Graph graph, const Device& device,
   plan->graph = std::move(graph);
   plan->graph.remove_dead_nodes();
   plan->device = device;
+  plan->registry = &registry;
   plan->optimized = options.optimize;
   for (const Pin& pin : options.pins) plan->pinned_kernels.push_back(pin.kernel);
   Placer(*plan, registry, options).place_all();

@@ -32,6 +32,10 @@ struct PlanOptions {
   Determinism determinism = Determinism::kNone;
 
   std::vector<Pin> pins;
+
+  // If true, an operator that no kernel can run gets a stand-in, fused by the class's rules. Such a
+  // plan can only be explained.
+  bool stand_ins = false;
 };
 
 // Reads no large weight. The registry must outlive the plan. Throws UnsupportedError, naming the

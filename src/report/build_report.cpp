@@ -5,9 +5,13 @@
 #include <algorithm>
 #include <numeric>
 
+#include "device/units.h"
 #include "ops/elementwise.h"
 #include "plan/cost.h"
 #include "plan/memory_layout.h"
+#include "plan/resolve.h"
+#include "plan/verdict.h"
+#include "report/floors.h"
 
 namespace ridgeline {
 namespace {
@@ -44,6 +48,7 @@ void describe_stores(const Chain& chain, StepReport& report) {
 StepReport describe_step(const Plan& plan, const MemoryLayout& layout, size_t index) {
   const Step& step = plan.steps[index];
   const StepCost cost = cost_of(plan, layout, index);
+  const StepVerdict verdict = verdict_of(step, plan.device);
   StepReport report{.kernel = step.descriptor.id,
                     .implementation_id = step.descriptor.implementation_id,
                     .provider = step.descriptor.target.provider,
@@ -57,7 +62,11 @@ StepReport describe_step(const Plan& plan, const MemoryLayout& layout, size_t in
                     .scratch_bytes = layout.steps[index].scratch_bytes,
                     .inputs = ports_of(plan, step.inputs, layout.steps[index].inputs),
                     .outputs = ports_of(plan, step.outputs, layout.steps[index].outputs),
-                    .fallback_reason = step.fallback_reason};
+                    .fallback_reason = step.fallback_reason,
+                    .exec = verdict.exec,
+                    .unit = verdict.unit,
+                    .weight_bytes = cost.weight_bytes,
+                    .hardware_unit = verdict.hardware_unit};
   describe_stores(step.chain, report);
   return report;
 }
@@ -70,27 +79,46 @@ Report build_report(const Plan& plan, const Bindings& bindings, int threads) {
                 .device = plan.device.name,
                 .threads = threads,
                 .determinism = plan.determinism,
-                .weight_bytes = weight_bytes(plan)};
+                .weight_bytes = weight_bytes(plan),
+                .state_bytes = state_bytes(plan, bindings),
+                .memory_bytes = plan.device.memory_bytes,
+                .device_description = plan.device.description,
+                .resolved = resolve_plan(plan)};
+  report.fp4_costing = report.resolved.fp4_costing();
+  report.packed_weight_bytes = report.weight_bytes;
   report.peak_bytes =
-      report.weight_bytes + state_bytes(plan, bindings) + layout.arena_bytes + layout.output_bytes;
-  report.fits = report.peak_bytes <= plan.device.memory_bytes;
+      report.weight_bytes + report.state_bytes + layout.arena_bytes + layout.output_bytes;
+  report.fits = report.peak_bytes <= report.memory_bytes;
+  const std::vector<uint64_t> live = live_bytes(plan, layout);
   for (size_t i = 0; i < plan.steps.size(); ++i) {
-    const StepReport& step = report.steps.emplace_back(describe_step(plan, layout, i));
+    StepReport& step = report.steps.emplace_back(describe_step(plan, layout, i));
+    step.live_bytes = live[i];
     report.flops += step.flops;
     report.bytes += step.bytes;
     report.compulsory_bytes += step.compulsory_bytes;
   }
+  add_floors(report, roofline_at(plan.device, threads));
   return report;
 }
 
 void add_timings(Report& report, std::span<const double> seconds, const Roofline& roofline) {
-  Timing whole{.seconds = std::reduce(seconds.begin(), seconds.end()), .share = 1};
+  // The units that were not measured keep their ratio to fp32.
+  DeviceRoofline measured = report.resolved.roofline;
+  const double stated = peak_of(measured, ComputeUnit::kFp32);
+  for (auto& [unit, peak] : measured.peaks) peak *= roofline.fp32_flops_per_second / stated;
+  measured.peaks[ComputeUnit::kFp32] = roofline.fp32_flops_per_second;
+  measured.bytes_per_second = roofline.bytes_per_second;
+  measured.activations_in_cache = true;
+  measured.origin = "Measured with this report";
+  add_floors(report, measured);
+
+  Timing whole{.seconds = std::reduce(seconds.begin(), seconds.end()),
+               .share = 1,
+               .floor_seconds = report.floor_seconds};
   for (size_t i = 0; i < report.steps.size(); ++i) {
     StepReport& step = report.steps[i];
-    const double floor = std::max(step.flops / roofline.fp32_flops_per_second,
-                                  step.compulsory_bytes / roofline.bytes_per_second);
-    step.timing = {seconds[i], whole.seconds > 0 ? seconds[i] / whole.seconds : 0, floor};
-    whole.floor_seconds += floor;
+    step.timing = {seconds[i], whole.seconds > 0 ? seconds[i] / whole.seconds : 0,
+                   step.floor_seconds};
   }
   report.roofline = roofline;
   report.timing = whole;

@@ -24,6 +24,8 @@ Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json
 
 Json encode(double value) { return value; }
 Json encode(Layout layout) { return to_string(layout); }
+Json encode(ComputeUnit unit) { return to_string(unit); }
+Json encode(DType dtype) { return dtype_name(dtype); }
 Json encode(const KernelDescriptor& kernel);
 Json encode(const StepReport& step);
 Json encode(const CheckResult::Difference& difference);
@@ -32,10 +34,64 @@ Json encode(const KernelDescriptor::Conversion& conversion) {
   return {{"from", encode(conversion.from)}, {"to", encode(conversion.to)}};
 }
 
+Json encode(const Exec& exec) {
+  return {{"verdict", to_string(exec.verdict)}, {"unit", encode(exec.unit)}};
+}
+
+Json encode(const DeviceRoofline& roofline) {
+  Json peaks = Json::object();
+  for (const auto& [unit, peak] : roofline.peaks) peaks[std::string(to_string(unit))] = peak;
+  return {{"peaks", peaks},
+          {"bytes_per_second", roofline.bytes_per_second},
+          {"memory_bytes", roofline.memory_bytes},
+          {"l2_bytes", roofline.l2_bytes == 0 ? Json() : Json(roofline.l2_bytes)},
+          {"activations_in_cache", roofline.activations_in_cache},
+          {"origin", text_or_null(roofline.origin)},
+          {"derived", roofline.derived},
+          {"unknown", roofline.unknown}};
+}
+
 Json encode(const DeviceInfo& device) {
-  return {{"name", device.name},           {"description", device.description},
-          {"providers", device.providers}, {"instructions", device.instructions},
-          {"cores", device.cores},         {"memory_bytes", device.memory_bytes}};
+  return {{"name", device.name},
+          {"description", device.description},
+          {"providers", device.providers},
+          {"instructions", device.instructions},
+          {"cores", device.cores},
+          {"memory_bytes", device.memory_bytes},
+          {"available", device.available},
+          {"chain", device.chain},
+          {"roofline", encode(device.roofline)}};
+}
+
+Json encode_numbers(const std::map<std::string, double>& numbers) {
+  Json json = Json::object();
+  for (const auto& [name, value] : numbers) {
+    json[name] = value == std::floor(value) ? count(value) : Json(value);
+  }
+  return json;
+}
+
+Json encode(const Resolved::Rule& rule) {
+  return {{"name", rule.name}, {"operators", rule.operators}, {"from", rule.from}};
+}
+
+Json encode(const Resolved::Route& route) {
+  return {{"name", route.name},
+          {"family", route.family},
+          {"description", route.description},
+          {"thresholds", encode_numbers(route.thresholds)},
+          {"from", route.from}};
+}
+
+Json encode(const Resolved::Family& family) {
+  return {{"name", family.name}, {"points", encode_numbers(family.points)}, {"from", family.from}};
+}
+
+Json encode(const Resolved::Availability& entry) {
+  return {{"kernel", text_or_null(entry.kernel)},
+          {"implements", entry.implements},
+          {"available", entry.available()},
+          {"reason", text_or_null(entry.reason)}};
 }
 
 Json encode(const Roofline& roofline) {
@@ -86,6 +142,26 @@ Json encode_all(const Range& values) {
   return list;
 }
 
+Json encode(const Resolved& resolved) {
+  // Appended, as each insertion would search all the names before it.
+  Json::object_t exec;
+  exec.reserve(resolved.exec.size());
+  for (const Resolved::Node& node : resolved.exec) {
+    exec.Container::emplace_back(node.name, encode(node.exec));
+  }
+  return {{"device", resolved.device},
+          {"chain", resolved.chain},
+          {"planning", resolved.planning},
+          {"rules", encode_all(resolved.rules)},
+          {"routes", encode_all(resolved.routes)},
+          {"sources", resolved.sources},
+          {"availability", encode_all(resolved.availability)},
+          {"families", encode_all(resolved.families)},
+          {"roofline", encode(resolved.roofline)},
+          {"without_fp4", resolved.without_fp4},
+          {"exec", std::move(exec)}};
+}
+
 void put_dims(Json& json, const BoundDims& dims) {
   json["dims"] = dims.sizes;
   json["assumed_dims"] = dims.assumed;
@@ -94,7 +170,6 @@ void put_dims(Json& json, const BoundDims& dims) {
 void put_timing(Json& json, const std::optional<Timing>& timing) {
   json["seconds"] = timing ? Json(timing->seconds) : Json();
   json["share"] = timing ? Json(timing->share) : Json();
-  json["floor_seconds"] = timing ? Json(timing->floor_seconds) : Json();
   json["distance"] = timing ? encode(timing->distance()) : Json();
 }
 
@@ -112,7 +187,12 @@ Json encode(const KernelDescriptor& kernel) {
             {"peak_bytes", kernel.resources.peak_bytes},
             {"threads", kernel.resources.threads}}},
           {"determinism", to_string(kernel.determinism)},
-          {"lowering", kernel.lowering}};
+          {"lowering", kernel.lowering},
+          {"unit", encode(kernel.unit)},
+          {"activation_formats", encode_all(kernel.activation_formats)},
+          {"weight_formats", encode_all(kernel.weight_formats)},
+          {"families", kernel.families},
+          {"source", kernel.source}};
 }
 
 Json encode(const StepReport& step) {
@@ -129,7 +209,17 @@ Json encode(const StepReport& step) {
                {"scratch_bytes", step.scratch_bytes},
                {"inputs", encode_all(step.inputs)},
                {"outputs", encode_all(step.outputs)},
-               {"fallback_reason", text_or_null(step.fallback_reason)}};
+               {"fallback_reason", text_or_null(step.fallback_reason)},
+               {"exec", encode(step.exec)},
+               {"unit", encode(step.unit)},
+               {"hardware_unit", encode(step.hardware_unit)},
+               {"weight_bytes", count(step.weight_bytes)},
+               {"live_bytes", step.live_bytes},
+               {"compute_seconds", step.compute_seconds},
+               {"memory_seconds", step.memory_seconds},
+               {"floor_seconds", step.floor_seconds},
+               {"hardware_floor_seconds", step.hardware_floor_seconds},
+               {"predicted_seconds", encode(step.predicted_seconds)}};
   if (step.final_value) {
     json["final_value"] = *step.final_value;
     json["materialized_stores"] = encode_all(step.materialized_stores);
@@ -168,6 +258,16 @@ std::vector<Layout> decode_layouts(const Json& json) {
   return layouts;
 }
 
+std::vector<DType> decode_formats(const Json& json) {
+  std::vector<DType> formats;
+  for (const std::string& name : json.get<std::vector<std::string>>()) {
+    const std::optional<DType> dtype = dtype_from_name(name);
+    if (!dtype) fail<InputError>("'{}' is not an element type", name);
+    formats.push_back(*dtype);
+  }
+  return formats;
+}
+
 KernelDescriptor decode_kernel(const Json& json) {
   KernelDescriptor kernel;
   json.at("id").get_to(kernel.id);
@@ -185,6 +285,14 @@ KernelDescriptor decode_kernel(const Json& json) {
   json.at("resources").at("threads").get_to(kernel.resources.threads);
   kernel.determinism = determinism_from_string(json.at("determinism").get<std::string>());
   json.at("lowering").get_to(kernel.lowering);
+  // Descriptors that were saved by the first release end here.
+  if (const Json unit = json.value("unit", Json()); !unit.is_null()) {
+    kernel.unit = enum_named(unit.get<std::string>(), ComputeUnit::kFp64, "unit");
+  }
+  kernel.activation_formats = decode_formats(json.value("activation_formats", Json::array()));
+  kernel.weight_formats = decode_formats(json.value("weight_formats", Json::array()));
+  json.value("families", Json::array()).get_to(kernel.families);
+  kernel.source = json.value("source", "");
   return kernel;
 }
 
@@ -201,9 +309,20 @@ std::string to_json(const Report& report) {
                {"weight_bytes", report.weight_bytes},
                {"peak_bytes", report.peak_bytes},
                {"fits", report.fits},
-               {"roofline", encode(report.roofline)}};
+               {"roofline", encode(report.roofline)},
+               {"model", text_or_null(report.model)},
+               {"device_description", report.device_description},
+               {"memory_bytes", report.memory_bytes},
+               {"packed_weight_bytes", report.packed_weight_bytes},
+               {"state_bytes", report.state_bytes},
+               {"floor_seconds", report.floor_seconds},
+               {"hardware_floor_seconds", report.hardware_floor_seconds},
+               {"predicted_seconds", encode(report.predicted_seconds)},
+               {"prediction_note", text_or_null(report.prediction_note)},
+               {"fp4_costing", report.fp4_costing}};
   put_dims(json, report.dims);
   put_timing(json, report.timing);
+  json["resolved"] = encode(report.resolved);
   json["steps"] = encode_all(report.steps);
   return dump(json);
 }
@@ -242,6 +361,13 @@ std::string to_json(const BenchResult& result) {
   return dump(json);
 }
 
+std::string to_json(const NodeRoofline& roofline) {
+  Json json = {{"unit", encode(roofline.unit)}, {"flops_per_second", roofline.flops_per_second}};
+  json.update(encode(roofline));
+  return dump(json);
+}
+
+std::string to_json(const Resolved& resolved) { return dump(encode(resolved)); }
 std::string to_json(const Roofline& roofline) { return dump(encode(roofline)); }
 std::string to_json(const KernelDescriptor& kernel) { return dump(encode(kernel)); }
 std::string to_json(std::span<const KernelDescriptor> kernels) { return dump(encode_all(kernels)); }

@@ -1,4 +1,6 @@
 // Lists of kernels, devices and saved files, as tables for a terminal.
+#include <fmt/core.h>
+
 #include "base/sizes.h"
 #include "report/fields.h"
 #include "report/saved_tensor.h"
@@ -19,12 +21,33 @@ std::string to_text(std::span<const KernelDescriptor> kernels) {
 }
 
 std::string to_text(std::span<const DeviceInfo> devices) {
-  Table table({{"Device"}, {"Instructions"}, {"Cores", true}, {"Memory", true}, {"Description"}});
+  using enum ComputeUnit;
+  Table table({{"Device"},
+               {"Runs here"},
+               {"Instructions"},
+               {"Cores", true},
+               {"Memory", true},
+               {"GB/s", true},
+               {"FP32", true},
+               {"FP16", true},
+               {"FP8", true},
+               {"FP4", true},
+               {"Description"}});
   for (const DeviceInfo& device : devices) {
-    table.add_row({device.name, device.instructions, std::to_string(device.cores),
-                   format_bytes(static_cast<double>(device.memory_bytes)), device.description});
+    const auto peak = [&](ComputeUnit unit) {
+      const auto entry = device.roofline.peaks.find(unit);
+      return entry == device.roofline.peaks.end() ? "-"
+                                                  : fmt::format("{:.5g}", entry->second / 1e12);
+    };
+    table.add_row({device.name, device.available ? "yes" : "no", device.instructions,
+                   std::to_string(device.cores),
+                   format_bytes(static_cast<double>(device.memory_bytes)),
+                   fmt::format("{:.0f}", device.roofline.bytes_per_second / 1e9), peak(kFp32),
+                   peak(kFp16), peak(kFp8), peak(kFp4), device.description});
   }
-  return table.to_string();
+  return table.to_string() +
+         "\nPeaks are in TFLOP/s; a CPU's figures are nominal until it is calibrated. Any device "
+         "can be explained.\n";
 }
 
 std::string to_text(std::span<const SavedTensor> outputs) {

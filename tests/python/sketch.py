@@ -4,7 +4,7 @@ import numpy as np
 import ridgeline as rl
 from onnx import helper, numpy_helper
 
-DEVICES = [device["name"] for device in rl.devices()]
+DEVICES = [device["name"] for device in rl.devices() if device["available"]]
 
 
 class Sketch:

@@ -36,8 +36,8 @@ def test_opens_bytes(form, optimize):
     assert_dense(session.run({"pixels": floats(3, 8)}), floats(3, 8))
 
 
-@pytest.mark.parametrize("device", [device["name"] for device in rl.devices()])
-def test_runs_on_every_listed_device(device):
+@pytest.mark.parametrize("device", [each["name"] for each in rl.devices() if each["available"]])
+def test_runs_on_every_available_device(device):
     session = rl.Session(DENSE, device=device, threads=3, determinism="invariant")
     assert_dense(session.run({"pixels": floats(5, 8)}), floats(5, 8))
 

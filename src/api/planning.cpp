@@ -1,0 +1,38 @@
+#include "api/planning.h"
+
+#include <algorithm>
+
+#include "api/engine.h"
+#include "base/os/threads.h"
+#include "graph/verify.h"
+#include "plan/planner.h"
+#include "providers/builtin.h"
+#include "report/build_report.h"
+
+namespace ridgeline {
+
+std::shared_ptr<const Plan> plan_to_explain(Graph graph, const Device& device,
+                                            const SessionOptions& options) {
+  const os::ScopedFloatMode mode(os::standard_float_mode(false));
+  if (options.optimize) rewrite(graph, {});
+  verify(graph);
+  return make_plan(
+      std::move(graph), device, kernels_for(device),
+      {.optimize = options.optimize, .determinism = options.determinism, .stand_ins = true});
+}
+
+Report report_on(const Plan& plan, const SessionOptions& options, const Bindings& bindings) {
+  Report report = build_report(plan, bindings, thread_count(plan.device, options.threads));
+  report.memory_bytes = std::min(report.memory_bytes, options.memory_limit.value_or(UINT64_MAX));
+  report.fits = report.peak_bytes <= report.memory_bytes;
+  return report;
+}
+
+Report explain_graph(Graph graph, const Device& device, const SessionOptions& options,
+                     const Bindings& bindings) {
+  Report report = report_on(*plan_to_explain(std::move(graph), device, options), options, bindings);
+  report.dims.sizes = {bindings.begin(), bindings.end()};
+  return report;
+}
+
+}  // namespace ridgeline

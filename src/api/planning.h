@@ -1,0 +1,22 @@
+// From a graph that no file stands behind to its plan and its report, for any device.
+#pragma once
+
+#include <memory>
+
+#include "plan/plan.h"
+#include "ridgeline/session.h"
+
+namespace ridgeline {
+
+// Rewrites and plans it. Where the device has no kernel, a step holds a stand-in.
+std::shared_ptr<const Plan> plan_to_explain(Graph graph, const Device& device,
+                                            const SessionOptions& options);
+
+// As build_report(), with the options' threads and memory limit.
+Report report_on(const Plan& plan, const SessionOptions& options, const Bindings& bindings);
+
+// The two together.
+Report explain_graph(Graph graph, const Device& device, const SessionOptions& options,
+                     const Bindings& bindings);
+
+}  // namespace ridgeline

@@ -1,0 +1,54 @@
+#include "plan/verdict.h"
+
+#include <algorithm>
+
+#include "device/units.h"
+#include "graph/formats.h"
+
+namespace ridgeline {
+namespace {
+
+bool holds_numbers(const Value* value) {
+  const DType dtype = value->dtype();
+  return dtype != DType::kBool && dtype != DType::kInt32 && dtype != DType::kInt64 &&
+         dtype != DType::kString;
+}
+
+bool is_weight(const Value* value) {
+  return value->is_constant() && value->rank() > 0 && holds_numbers(value);
+}
+
+}  // namespace
+
+ChainFormats formats_of(const Chain& chain) {
+  for (const Node* node : chain.nodes) {
+    if (std::ranges::none_of(node->inputs, is_weight)) continue;
+    if (const std::optional<NodeFormats> formats = formats_of(*node)) {
+      return {formats->activations.element, formats->weights.element, node};
+    }
+  }
+  const auto numbers = std::ranges::find_if(chain.inputs, holds_numbers);
+  return {(numbers != chain.inputs.end() ? *numbers : chain.outputs[0])->dtype()};
+}
+
+StepVerdict verdict_of(const Step& step, const Device& device) {
+  const ChainFormats formats = formats_of(step.chain);
+  const ComputeUnit wanted = unit_for(formats.activations);
+  const ComputeUnit best = unit_on(device.roofline, wanted);
+  Exec exec{Verdict::kNoPath, best};
+  if (step.has_path) {
+    const ComputeUnit plain = wanted == ComputeUnit::kFp64 ? best : ComputeUnit::kFp32;
+    exec.unit = step.descriptor.unit.value_or(plain);
+    if (best != wanted) {
+      exec.verdict = Verdict::kWidened;
+    } else {
+      exec.verdict = exec.unit == wanted ? Verdict::kNative : Verdict::kNoKernel;
+    }
+  }
+  // A narrower unit is not always the faster one.
+  const bool gains = peak_of(device.roofline, best) > peak_of(device.roofline, exec.unit);
+  return {formats.reader != nullptr ? std::optional(exec) : std::nullopt, exec.unit,
+          gains ? best : exec.unit};
+}
+
+}  // namespace ridgeline
