@@ -21,7 +21,7 @@ std::vector<std::string> unit_names(const std::string& prefix = "") {
 }
 
 std::vector<std::string> figure_keys() {
-  return {"cores", "memory_gib", "bandwidth_gb_per_s", "l1_kib", "l2_mib"};
+  return {"cores", "memory_gb", "memory_gib", "bandwidth_gb_per_s", "l1_kib", "l2_mib"};
 }
 
 void check_keys(const TomlValue& root) {
@@ -47,9 +47,7 @@ class Figures {
     if (const TomlValue* value = stated("cores")) {
       device_.cores = static_cast<int>(value->integer(1, kMaxThreads));
     }
-    if (const TomlValue* value = stated("memory_gib", device_.memory_bytes == 0)) {
-      device_.memory_bytes = static_cast<uint64_t>(value->number(1e-6, 1e6) * 0x1p30);
-    }
+    read_memory();
     if (const TomlValue* value = stated("bandwidth_gb_per_s", roofline.bytes_per_second == 0)) {
       roofline.bytes_per_second = value->number(1e-3, 1e9) * 1e9;
     }
@@ -77,6 +75,17 @@ class Figures {
     std::erase(device_.roofline.derived, key);
     std::erase(device_.roofline.unknown, key);
     stated_.push_back(key);
+  }
+
+  void read_memory() {
+    const TomlValue* binary = stated("memory_gib");
+    const TomlValue* decimal = stated("memory_gb", binary == nullptr && device_.memory_bytes == 0);
+    if (binary != nullptr && decimal != nullptr)
+      binary->refuse("'memory_gb' is there too; keep one");
+    if (const TomlValue* value = binary != nullptr ? binary : decimal) {
+      const double unit = value == binary ? 0x1p30 : 1e9;
+      device_.memory_bytes = static_cast<uint64_t>(value->number(1e-6, 1e6) * unit);
+    }
   }
 
   void read_peaks(const TomlValue& table) {
