@@ -18,4 +18,6 @@ std::string implementation_id(std::string_view source, std::string_view instruct
   fail<Error>("the build hashed no kernel source called '{}'", source);
 }
 
+std::string build_id() { return implementation_id("build", ""); }
+
 }  // namespace ridgeline

@@ -10,4 +10,7 @@ namespace ridgeline {
 // headers that it includes and the sources behind them, the flags and the compiler.
 std::string implementation_id(std::string_view source, std::string_view instructions);
 
+// The same for every source that has a say in a plan, from the importer to the kernels.
+std::string build_id();
+
 }  // namespace ridgeline

@@ -9,9 +9,6 @@
 namespace ridgeline::onnx {
 namespace {
 
-// Before this version every initializer had to be listed as an input, and none could be fed.
-constexpr int64_t kFirstIrWithDefaults = 4;
-
 [[noreturn]] void fail_redefined(const std::string& name) {
   fail<ModelError>("the value '{}' is defined twice; give each value a name of its own", name);
 }

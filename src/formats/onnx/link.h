@@ -5,6 +5,9 @@
 
 namespace ridgeline::onnx {
 
+// Before this version every initializer had to be listed as an input, and none could be fed.
+inline constexpr int64_t kFirstIrWithDefaults = 4;
+
 // Nodes that are in order keep it. Throws ModelError for a cycle, and for a value that is defined
 // twice or never.
 Model link_model(ModelProto proto);

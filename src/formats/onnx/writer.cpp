@@ -4,14 +4,12 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/fail.h"
+#include "formats/onnx/link.h"
 
 namespace ridgeline::onnx {
 namespace {
 
 using protozero::pbf_writer;
-
-// The first in which an input can have a default.
-constexpr int64_t kIrVersion = 4;
 
 std::string write_shape(const Declaration& declaration) {
   enum : uint8_t { kDim = 1, kValue = 1, kParam = 2 };
@@ -163,7 +161,7 @@ std::string write_model(const FileGraph& graph, const std::string& name) {
   }
   std::string bytes;
   pbf_writer out(bytes);
-  out.add_int64(kVersion, kIrVersion);
+  out.add_int64(kVersion, kFirstIrWithDefaults);
   out.add_message(kGraph, write_graph(graph, name));
   for (const auto& [domain, version] : opsets)
     out.add_message(kOpset, write_opset(domain, version));

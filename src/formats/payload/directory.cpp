@@ -177,39 +177,40 @@ void check_references(const Directory& directory) {
   }
 }
 
-[[noreturn]] void fail_short(size_t size, uint64_t needed) {
-  fail<ModelError>("is cut short, with {} of {} bytes; copy it again", size, needed);
-}
-
 }  // namespace
 
 std::string corruption(std::string_view cause) {
   return fmt::format("is corrupt ({}); copy it again, or compile the model again", cause);
 }
 
-Header read_header(std::string_view payload) {
+Header read_header(std::string_view payload, std::string_view label) {
+  const auto refuse = [&](std::string_view problem) { fail<ModelError>("{} {}", label, problem); };
+  const auto expect_size = [&](uint64_t needed) {
+    if (payload.size() >= needed) return;
+    refuse(fmt::format("is cut short, with {} of {} bytes; copy it again", payload.size(), needed));
+  };
   Header header;
   const std::string_view magic(reinterpret_cast<const char*>(&header.magic), sizeof(header.magic));
   if (onnx::is_lfs_pointer(payload)) {
-    fail<ModelError>("is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`");
+    refuse("is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`");
   }
   if (!magic.starts_with(payload.substr(0, magic.size()))) {
-    fail<ModelError>("is not one of Ridgeline's; copy the one that was compiled with this model");
+    refuse("is not one of Ridgeline's; copy the one that was compiled with this model");
   }
-  if (payload.size() < sizeof(Header)) fail_short(payload.size(), sizeof(Header));
+  expect_size(sizeof(Header));
   std::memcpy(&header, payload.data(), sizeof(Header));
   if (header.format > kFormat) {
     fail<UnsupportedError>(
-        "has format {}, from a newer release, and this one reads up to format {}; upgrade "
+        "{} has format {}, from a newer release, and this one reads up to format {}; upgrade "
         "Ridgeline, or compile the model again with this release",
-        header.format, kFormat);
+        label, header.format, kFormat);
   }
-  if (header.digest != digest_of(header)) fail_corrupt("its header fails its checksum");
-  if (payload.size() < header.size) fail_short(payload.size(), header.size);
-  if (payload.size() > header.size) fail_corrupt("it has bytes after its end");
+  if (header.digest != digest_of(header)) refuse(corruption("its header fails its checksum"));
+  expect_size(header.size);
+  if (payload.size() > header.size) refuse(corruption("it has bytes after its end"));
   if (header.directory_offset < sizeof(Header) || header.directory_offset > header.size ||
       checksum(payload.substr(header.directory_offset)) != header.directory_checksum) {
-    fail_corrupt("its plan fails its checksum");
+    refuse(corruption("its plan fails its checksum"));
   }
   return header;
 }

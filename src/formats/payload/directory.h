@@ -105,12 +105,12 @@ struct Directory {
   std::vector<Context> contexts;
 };
 
-// Checks the header against the bytes, and the directory's checksum. Errors read on from "the
-// payload": UnsupportedError for a newer format, and else ModelError.
-Header read_header(std::string_view payload);
+// Checks the header against the bytes, and the directory's checksum. Errors start with `label`:
+// UnsupportedError for a newer format, and else ModelError.
+Header read_header(std::string_view payload, std::string_view label);
 
 // Every index, offset and permutation of the result is in range, and its views are of `payload`.
-// Throws ModelError.
+// Throws ModelError, whose message reads on from a label.
 Directory read_directory(std::string_view payload, const Header& header);
 
 std::string write_directory(const Directory& directory);

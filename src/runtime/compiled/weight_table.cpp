@@ -1,0 +1,106 @@
+#include "runtime/compiled/weight_table.h"
+
+#include <cstring>
+#include <utility>
+
+#include "base/dtype.h"
+#include "base/os/memory.h"
+#include "ops/movement.h"
+
+namespace ridgeline::compiled {
+namespace {
+
+bool is_large(const Constant& constant) { return constant.size() > Constant::kSmall; }
+
+// For each input of the constant's recipe, where it lies in the constant. None unless the operator
+// keeps every element.
+std::vector<StridedBlock> places_of_inputs(const Constant& constant) {
+  const Constant::Recipe& recipe = *constant.recipe();
+  const Sizes strides = row_major_strides(constant.shape());
+  std::vector<StridedBlock> places;
+  int64_t offset = 0;
+  for (const Constant::Pointer& input : recipe.inputs) {
+    const Sizes own = row_major_strides(input->shape());
+    StridedBlock place{input->shape(), 0, own, offset, own};
+    if (recipe.op == &ops::kTranspose) {
+      const Sizes& perm = recipe.attributes.integers("perm");
+      for (size_t axis = 0; axis < perm.size(); ++axis)
+        place.stored_strides[perm[axis]] = strides[axis];
+    } else if (recipe.op == &ops::kConcat) {
+      const int64_t axis = recipe.attributes.integer("axis");
+      place.stored_strides = strides;
+      offset += input->shape()[axis] * strides[axis];
+    } else if (recipe.op != &ops::kReshape) {
+      return {};
+    }
+    places.push_back(std::move(place));
+  }
+  return places;
+}
+
+// A kernel's word is not taken for it: a payload that cannot give its weights back is stranded.
+bool gives_back(const WeightStore::Form& form, const std::byte* packed) {
+  const Tensor original = form.constant.evaluate();
+  const Tensor recovered = Tensor::empty(original.dtype(), original.shape());
+  std::memset(recovered.mutable_data(), 0, recovered.byte_size());
+  unpermute(form.permutation, original.dtype(), packed, recovered.mutable_data());
+  return std::memcmp(recovered.data(), original.data(), original.byte_size()) == 0;
+}
+
+}  // namespace
+
+WeightStore::Bytes WeightTable::add_form(const WeightStore::Form& form) {
+  const Constant& constant = form.constant;
+  WeightStore::Bytes& known = forms_[{constant.key(), std::string(form.format)}];
+  if (known) return known;
+
+  const std::shared_ptr<std::byte> packed = os::allocate(form.bytes);
+  std::memset(packed.get(), 0, form.bytes);  // Padding too must be the same in every compilation.
+  const auto room = static_cast<int64_t>(form.bytes / dtype_size(constant.dtype()));
+  const bool permutes = !form.permutation.empty() && fits(form.permutation, constant.size(), room);
+  if (permutes && !runs_here_) {
+    permute(form.permutation, constant.dtype(), constant.evaluate().data(), packed.get());
+  } else {
+    form.pack(packed.get());
+  }
+  // A small constant is in the saved plan itself, and is packed at load.
+  if (is_large(constant)) {
+    const int64_t blob =
+        writer_.add_blob({reinterpret_cast<const char*>(packed.get()), form.bytes}, packed);
+    writer_.directory().forms.push_back({constant.key(), std::string(form.format), blob});
+    if (form.format == WeightStore::kPlain || (permutes && gives_back(form, packed.get()))) {
+      describe(constant, {.blob = blob, .permutation = form.permutation});
+    }
+  }
+  return known = packed;
+}
+
+// Follows the constant's recipe down to the tensors of the source that can be had from it.
+void WeightTable::describe(const Constant& constant, payload::Weight place) {
+  if (!described_.insert(constant.key()).second) return;
+  std::vector<payload::Weight>& weights = writer_.directory().weights;
+  const int64_t index = std::ssize(weights);
+  place.dtype = constant.dtype();
+  place.shape = constant.shape();
+  place.key = constant.key();
+  weights.push_back(std::move(place));
+  if (constant.recipe() == nullptr) {
+    sources_[constant.key()] = index;
+    return;
+  }
+  const std::vector<StridedBlock> places = places_of_inputs(constant);
+  for (size_t i = 0; i < places.size(); ++i) {
+    const Constant& input = *constant.recipe()->inputs[i];
+    if (is_large(input)) describe(input, {.parent = index, .permutation = {places[i]}});
+  }
+  if (std::ssize(weights) == index + 1) weights.pop_back();
+}
+
+int64_t WeightTable::add_source(const Constant& constant) {
+  if (!sources_.contains(constant.key())) {
+    describe(constant, {.blob = writer_.add_blob(constant.evaluate())});
+  }
+  return sources_.at(constant.key());
+}
+
+}  // namespace ridgeline::compiled
