@@ -67,10 +67,10 @@ ModelSource source_of(nb::handle model) {
                    "; for an onnx.ModelProto, pass model.SerializeToString()");
 }
 
-void make_options(SessionOptions* options, std::string device, std::optional<int> threads,
-                  const std::optional<std::string>& determinism,
+void make_options(SessionOptions* options, const std::filesystem::path& device,
+                  std::optional<int> threads, const std::optional<std::string>& determinism,
                   std::optional<int64_t> memory_limit, nb::handle outputs, bool optimize) {
-  SessionOptions made{.device = std::move(device), .threads = threads, .optimize = optimize};
+  SessionOptions made{.device = device.string(), .threads = threads, .optimize = optimize};
   if (determinism) made.determinism = determinism_from_string(*determinism);
   if (memory_limit && *memory_limit < 0) {
     throw InputError("memory_limit cannot be negative; give a number of bytes, or None");
@@ -152,6 +152,11 @@ Report explain_model(nb::handle model, const SessionOptions& options, const Held
   return without_gil([&] { return explain(std::move(source), options, held.workload, measure); });
 }
 
+Resolved resolve_model(nb::handle model, const SessionOptions& options, const HeldWorkload& held) {
+  ModelSource source = source_of(model);
+  return without_gil([&] { return resolve(std::move(source), options, held.workload); });
+}
+
 std::string check_model(nb::handle model, const SessionOptions& options, const HeldWorkload& held,
                         nb::handle expected, std::optional<double> tolerance,
                         std::optional<int64_t> rewrites, bool bisect) {
@@ -208,6 +213,15 @@ void define(nb::module_& module) {
       .def("explain", explain_session)
       .def("close", [](Session& session) { without_gil([&] { session.close(); }); });
 
+  nb::class_<Resolved>(module, "Resolved")
+      .def("json", [](const Resolved& resolved) { return to_json(resolved); })
+      .def("roofline_of",
+           [](const Resolved& resolved, nb::handle node) {
+             return to_json(resolved.roofline_of(from_str(node)));
+           })
+      .def("fp4_costing", [](const Resolved& resolved) { return to_str(resolved.fp4_costing()); });
+
+  module.def("resolve", resolve_model, any, nb::arg(), nb::arg());
   module.def("explain", explain_model, any, nb::arg(), nb::arg(), nb::arg());
   module.def("check", check_model, any, nb::arg(), nb::arg(), nb::arg(), any, any, nb::arg());
   module.def("measure_roofline", roofline_of, nb::arg("device"), nb::arg("threads").none());

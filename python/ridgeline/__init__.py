@@ -16,6 +16,7 @@ from ridgeline._core import (
     __version__,
 )
 from ridgeline._report import Comparison, Report
+from ridgeline._resolved import Resolved, resolve
 from ridgeline._session import Session, TensorInfo
 from ridgeline._tools import check, devices, explain, kernels, measure_roofline
 
@@ -26,6 +27,7 @@ __all__ = [
     "InputError",
     "ModelError",
     "Report",
+    "Resolved",
     "ResourceError",
     "Session",
     "TensorInfo",
@@ -36,4 +38,5 @@ __all__ = [
     "explain",
     "kernels",
     "measure_roofline",
+    "resolve",
 ]

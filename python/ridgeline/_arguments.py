@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from ridgeline import _core
 
 Model: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+Device: TypeAlias = str | os.PathLike[str]
 Arrays: TypeAlias = Mapping[str, ArrayLike]
 Dims: TypeAlias = Mapping[str, int]
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
@@ -16,7 +17,7 @@ Determinism: TypeAlias = Literal["invariant", "repeatable"]
 
 
 class SessionOptions(TypedDict, total=False):
-    device: str
+    device: Device
     threads: int | None
     determinism: Determinism | None
     memory_limit: int | None
@@ -25,7 +26,7 @@ class SessionOptions(TypedDict, total=False):
 
 
 _EXPECTED = {
-    "device": "a device's name",
+    "device": "a device's name or the path of its file",
     "threads": "a whole number or None",
     "determinism": "'invariant', 'repeatable' or None",
     "memory_limit": "a whole number of bytes or None",

@@ -8,7 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ridgeline import _core
-from ridgeline._arguments import Arrays, Determinism, Dims, Model, Shapes, session_options, workload
+from ridgeline._arguments import (
+    Arrays,
+    Determinism,
+    Device,
+    Dims,
+    Model,
+    Shapes,
+    session_options,
+    workload,
+)
 from ridgeline._report import Report
 
 
@@ -45,7 +54,7 @@ class Session:
 
     Args:
         model: The path of an ONNX file, or its bytes.
-        device: A name from `devices()`.
+        device: An available one of `devices()`, or the path of a device file.
         threads: Threads for each run. Default: the cores that this process may use.
         determinism: What every step must promise. It is met, or refused naming the node.
         memory_limit: Bytes of the weights and of all runs in progress. A run that cannot fit
@@ -64,7 +73,7 @@ class Session:
         self,
         model: Model,
         *,
-        device: str = "cpu",
+        device: Device = "cpu",
         threads: int | None = None,
         determinism: Determinism | None = None,
         memory_limit: int | None = None,

@@ -78,7 +78,7 @@ def kernels() -> list[dict[str, Any]]:
 
 
 def devices() -> list[dict[str, Any]]:
-    """Returns the devices that can be used here."""
+    """Returns every device that can be explained. Those that are `available` can also run."""
     found: list[dict[str, Any]] = json.loads(_core.devices())
     return found
 
