@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
 #include <set>
 
@@ -133,7 +134,10 @@ CheckResult check(ModelSource model, const SessionOptions& options, const Worklo
   return guarded([&] {
     validate(check_options);
     const std::shared_ptr<const onnx::Model> parsed = load_model(std::move(model));
-    const Engine engine(parsed, options, {.rewrite_limit = check_options.rewrites});
+    // Bisecting needs the list of rewrites, which a compiled model's saved plan does not have.
+    std::optional<int64_t> rewrites = check_options.rewrites;
+    if (check_options.bisect) rewrites = rewrites.value_or(std::numeric_limits<int64_t>::max());
+    const Engine engine(parsed, options, {.rewrite_limit = rewrites});
     const ExampleCall call = generate_call(engine, workload);
     const std::shared_ptr<const Variant> variant = engine.bind(call.inputs).variant;
 
@@ -142,7 +146,9 @@ CheckResult check(ModelSource model, const SessionOptions& options, const Worklo
       const Engine reference(parsed, {.device = options.device,
                                       .threads = options.threads,
                                       .outputs = options.outputs,
-                                      .optimize = false});
+                                      .optimize = false,
+                                      .mmap = options.mmap,
+                                      .providers = options.providers});
       standard = run_reference(reference, call.inputs, *variant->plan);
     } else {
       standard = expected_outputs(check_options.expected, variant->plan->graph);

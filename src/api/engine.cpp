@@ -11,6 +11,8 @@
 #include "plan/cost.h"
 #include "plan/planner.h"
 #include "providers/builtin.h"
+#include "runtime/claims.h"
+#include "runtime/compiled/restore.h"
 
 namespace ridgeline {
 
@@ -31,17 +33,19 @@ int thread_count(const Device& device, std::optional<int> threads) {
 
 Engine::Engine(std::shared_ptr<const onnx::Model> model, SessionOptions options,
                EngineOptions engine_options)
-    : model_(std::move(model)),
-      options_(std::move(options)),
+    : options_(std::move(options)),
       engine_options_(engine_options),
       device_(engine_options.load ? find_device(options_.device) : load_device(options_.device)),
       threads_(thread_count(device_, options_.threads)),
-      signature_(onnx::signature_of(*model_)),
+      providers_(add_providers(options_.providers)),
+      compiled_(compiled::consume(std::move(model), providers_, !options_.mmap)),
+      signature_(onnx::signature_of(*compiled_.source)),
       inputs_(signature_.inputs) {
   if (options_.outputs && options_.outputs->empty()) {
     fail<InputError>("the list of outputs is empty; name a value, or leave it out for the file's");
   }
-  general_ = try_to_plan({});
+  if (!compiled_.handled.empty() && !engine_options_.rewrite_limit) general_.variant = restore();
+  if (general() == nullptr) general_ = try_to_plan({});
 }
 
 bool Engine::requires_input(size_t index) const {
@@ -49,17 +53,74 @@ bool Engine::requires_input(size_t index) const {
   return std::ranges::find(general()->inputs(), index) != general()->inputs().end();
 }
 
-Graph Engine::import(onnx::ImportOptions options) const {
+PlanOptions Engine::plan_options() const {
+  return {.optimize = options_.optimize,
+          .determinism = options_.determinism,
+          .stand_ins = engine_options_.stand_ins};
+}
+
+Graph Engine::import(onnx::ImportOptions options, PlanOptions& planning) const {
   options.outputs = options_.outputs;
-  return onnx::import_graph(model_, options);
+  Claims claims(providers_, planning);
+  return onnx::import_graph(compiled_.source, options, &claims);
+}
+
+Graph Engine::import(onnx::ImportOptions options) const {
+  PlanOptions unused = plan_options();
+  return import(std::move(options), unused);
+}
+
+std::shared_ptr<Variant> Engine::load(std::shared_ptr<const Plan> plan) const {
+  auto variant = std::make_shared<Variant>(std::move(plan), inputs_);
+  if (!engine_options_.load) return variant;
+  if (const std::optional<uint64_t> limit = options_.memory_limit) {
+    const uint64_t resident = general() != nullptr ? weight_bytes(*general()->plan) : 0;
+    variant->footprint = std::make_unique<Footprint>(*variant->plan, threads_, *limit, resident);
+  }
+  variant->executable = std::make_unique<Executable>(variant->plan, threads_, weights_, memory_);
+  for (const compiled::OpenPayload& payload : compiled_.payloads) {
+    payload.reader->verify_lent(threads_);
+  }
+  return variant;
+}
+
+// Null if the model has to be planned from its source.
+std::shared_ptr<Variant> Engine::restore() {
+  const os::ScopedFloatMode mode(os::standard_float_mode(false));
+  const KernelRegistry& kernels = kernels_for(device_);
+  try {
+    for (const compiled::OpenPayload& payload : compiled_.payloads) {
+      compiled::expect_current(payload, device_, kernels, providers_);
+    }
+    compiled::lend_weights(compiled_.payloads, weights_);
+    std::shared_ptr<const Plan> plan = compiled::restore_plan(
+        compiled_, device_, kernels, providers_, plan_options(), options_.outputs);
+    return plan != nullptr ? load(std::move(plan)) : nullptr;
+  } catch (const compiled::StalePlan& stale) {
+    replanned_ = stale.what();
+  }
+  const std::vector<std::filesystem::path> files = model().storage->files();
+  const std::string name = files.empty() ? "" : fmt::format(" '{}'", files[0].string());
+  if (!options_.replan) {
+    fail<ModelError>(
+        "the compiled model{} must be planned again: {}; compile it again, or allow replanning",
+        name, *replanned_);
+  }
+  if (options_.on_notice) {
+    options_.on_notice(
+        fmt::format("planning the compiled model{} again: {}; compile it again for a quick start",
+                    name, *replanned_));
+  }
+  return nullptr;
 }
 
 Attempt Engine::try_to_plan(const onnx::ImportOptions& options) const {
   // Folding computes, and must not do so in the caller's rounding mode.
   const os::ScopedFloatMode mode(os::standard_float_mode(false));
+  PlanOptions planning = plan_options();
   Graph graph;
   try {
-    graph = import(options);
+    graph = import(options, planning);
   } catch (const onnx::NeedsInputs& needs) {
     return {.needed_values = needs.values(), .reason = needs.what()};
   } catch (const ModelError& error) {
@@ -70,21 +131,11 @@ Attempt Engine::try_to_plan(const onnx::ImportOptions& options) const {
   std::vector<AppliedRewrite> rewrites;
   if (options_.optimize) rewrites = rewrite(graph, {.limit = engine_options_.rewrite_limit});
   verify(graph);
-  const PlanOptions plan_options{.optimize = options_.optimize,
-                                 .determinism = options_.determinism,
-                                 .stand_ins = !engine_options_.load};
-  auto variant = std::make_shared<Variant>(
-      make_plan(std::move(graph), device_, kernels_for(device_), plan_options), inputs_);
+  const std::shared_ptr<Variant> variant =
+      load(make_plan(std::move(graph), device_, kernels_for(device_), planning));
   variant->import_options = options;
   variant->rewrites = std::move(rewrites);
-  if (engine_options_.load) {
-    if (const std::optional<uint64_t> limit = options_.memory_limit) {
-      const uint64_t resident = general() != nullptr ? weight_bytes(*general()->plan) : 0;
-      variant->footprint = std::make_unique<Footprint>(*variant->plan, threads_, *limit, resident);
-    }
-    variant->executable = std::make_unique<Executable>(variant->plan, threads_, weights_, memory_);
-  }
-  return {.variant = std::move(variant)};
+  return {.variant = variant};
 }
 
 // Plans outside any lock, so that other callers go on. Two may then make the same plan, which

@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "api/specialization.h"
+#include "plan/planner.h"
 #include "plan/weight_store.h"
 #include "ridgeline/session.h"
+#include "runtime/compiled/consume.h"
 
 namespace ridgeline {
 
@@ -20,7 +22,8 @@ int thread_count(const Device& device, std::optional<int> threads);
 
 struct EngineOptions {
   bool load = true;  // If false, it reads no weights and cannot run, and any device will do.
-  std::optional<int64_t> rewrite_limit;
+  std::optional<int64_t> rewrite_limit;  // With one, a compiled model is planned from its source.
+  bool stand_ins = !load;                // See PlanOptions.
 };
 
 // A checked call with its plan.
@@ -37,11 +40,15 @@ class Engine {
          EngineOptions engine_options = {});
 
   const SessionOptions& options() const { return options_; }
-  const onnx::Model& model() const { return *model_; }
+  const onnx::Model& model() const { return *compiled_.source; }
   const Device& device() const { return device_; }
   int threads() const { return threads_; }
   const onnx::Signature& signature() const { return signature_; }
   const InputTable& inputs() const { return inputs_; }
+
+  // As in Session.
+  const std::vector<std::string>& handled_contexts() const { return compiled_.handled; }
+  const std::optional<std::string>& replanned() const { return replanned_; }
 
   // Null if the model cannot be planned until a call says more.
   const Variant* general() const { return general_.variant.get(); }
@@ -59,6 +66,10 @@ class Engine {
   TensorMap run(const BoundCall& call, const StepObserver& observer = nullptr) const;
 
  private:
+  PlanOptions plan_options() const;
+  Graph import(onnx::ImportOptions options, PlanOptions& planning) const;
+  std::shared_ptr<Variant> load(std::shared_ptr<const Plan> plan) const;
+  std::shared_ptr<Variant> restore();
   Attempt try_to_plan(const onnx::ImportOptions& options) const;
   Attempt find_or_plan(onnx::ImportOptions options) const;
   std::optional<BoundCall> try_to_bind(const Attempt& attempt, const Arguments& arguments) const;
@@ -66,11 +77,13 @@ class Engine {
   bool fix_values(const Attempt& attempt, const Arguments& arguments,
                   onnx::ImportOptions& options) const;
 
-  std::shared_ptr<const onnx::Model> model_;
   SessionOptions options_;
   EngineOptions engine_options_;
   Device device_;
   int threads_;
+  AddedProviders providers_;
+  compiled::Consumed compiled_;
+  std::optional<std::string> replanned_;
   onnx::Signature signature_;
   InputTable inputs_;
   mutable WeightStore weights_;

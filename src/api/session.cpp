@@ -64,6 +64,8 @@ Session::Session(ModelSource model, const SessionOptions& options) {
     }
     outputs_ = outputs_of(*engine_);
     metadata_ = engine_->signature().metadata;
+    placement_.handled = engine_->handled_contexts();
+    replanned_ = engine_->replanned();
   });
 }
 

@@ -24,6 +24,7 @@ class WeightStore {
   // `format` names everything that `pack` depends on besides the constant. The result is aligned to
   // a cache line, and lives as long as someone holds it. Where `pack` only moves elements and pads
   // with zeros, `permutation` says how, which spares a compiled model a second copy of the weight.
+  // Without one, `pack` must run on any processor, as a model may be compiled for another.
   Bytes packed(const Constant& constant, std::string_view format, size_t bytes, const Pack& pack,
                const Permutation& permutation = {});
 

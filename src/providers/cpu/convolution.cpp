@@ -108,10 +108,13 @@ class Convolution : public Executor {
     packed_ = context.weights.packed(
         weights,
         fmt::format("{} groups of filters in panels of {}", filters.groups, gemm_.panel_width),
-        filters.groups * filters.group_floats(gemm_) * sizeof(float), [&](std::byte* to) {
+        filters.groups * filters.group_floats(gemm_) * sizeof(float),
+        [&](std::byte* to) {
           filters.pack(weights.evaluate().values<float>().data(), gemm_,
                        reinterpret_cast<float*>(to));
-        });
+        },
+        panel_permutation(gemm_, filters.groups, {filters.taps, filters.channels},
+                          {1, filters.taps}, filters.outputs, filters.depth()));
   }
 
   void run(const Call& call) const override {

@@ -30,11 +30,11 @@ class Depthwise : public Executor {
         epilogue_(context) {
     const Constant& weights = *chain_.inputs[1]->constant;
     const Sizes shape{weights.shape()[0], element_count(window_.size)};
-    packed_ = context.weights.packed(weights, "tap after tap", weights.size() * sizeof(float),
-                                     [&](std::byte* to) {
-                                       copy_view(View::of(weights.evaluate().reshaped(shape)),
-                                                 {DType::kFloat32, to, shape, {1, shape[0]}});
-                                     });
+    const Permutation transpose{{shape, 0, {shape[1], 1}, 0, {1, shape[0]}}};
+    packed_ = context.weights.packed(
+        weights, "tap after tap", weights.size() * sizeof(float),
+        [&](std::byte* to) { permute(transpose, DType::kFloat32, weights.evaluate().data(), to); },
+        transpose);
   }
 
   void run(const Call& call) const override {

@@ -70,12 +70,16 @@ class MatMul : public Executor {
         epilogue_(context) {
     if (!chain_.inputs[1]->is_constant()) return;
     const Constant& right = *chain_.inputs[1]->constant;
+    const RightShape shape(right.shape());
     packed_ = context.weights.packed(
         right, fmt::format("panels of {}", gemm_.panel_width),
-        RightShape(right.shape()).packed_floats(gemm_) * sizeof(float), [&](std::byte* to) {
+        shape.packed_floats(gemm_) * sizeof(float),
+        [&](std::byte* to) {
           Team alone(1);
           pack(right.strided().view, gemm_, reinterpret_cast<float*>(to), alone);
-        });
+        },
+        panel_permutation(gemm_, element_count(shape.batch), {shape.depth}, {shape.columns},
+                          shape.columns, 1));
   }
 
   void run(const Call& call) const override {

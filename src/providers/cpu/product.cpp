@@ -39,6 +39,30 @@ struct Block {
 
 }  // namespace
 
+Permutation panel_permutation(const GemmRoutines& gemm, int64_t count, const Sizes& depth,
+                              const Sizes& depth_strides, int64_t columns, int64_t column_stride) {
+  const int64_t width = gemm.panel_width;
+  const int64_t rows = element_count(depth);
+  const Sizes row_steps = row_major_strides(depth);
+  const auto panels = [&](int64_t first, int64_t number, int64_t filled) {
+    StridedBlock block{{count, number, filled},
+                       first * width * column_stride,
+                       {rows * columns, width * column_stride, column_stride},
+                       first * width * rows,
+                       {packed_size(gemm, rows, columns), width * rows, 1}};
+    for (size_t axis = 0; axis < depth.size(); ++axis) {
+      block.shape.push_back(depth[axis]);
+      block.strides.push_back(depth_strides[axis]);
+      block.stored_strides.push_back(row_steps[axis] * width);
+    }
+    return block;
+  };
+  Permutation permutation;
+  if (columns >= width) permutation.push_back(panels(0, columns / width, width));
+  if (columns % width != 0) permutation.push_back(panels(columns / width, 1, columns % width));
+  return permutation;
+}
+
 void multiply(const Product& product, const Result& result, const GemmRoutines& gemm,
               const Device& device, const Call& call, const ScratchPlan::Part& epilogue_scratch) {
   ProductShape shape{result.rows() / result.run_length(), result.run_length(), result.columns(), 0};

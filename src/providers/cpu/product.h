@@ -15,6 +15,11 @@ inline int64_t packed_size(const GemmRoutines& gemm, int64_t depth, int64_t colu
   return depth * round_up(columns, gemm.panel_width);
 }
 
+// Where packing puts each element of `count` right operands that lie one after another. An
+// operand's depth runs over the axes of `depth`, and these are its strides.
+Permutation panel_permutation(const GemmRoutines& gemm, int64_t count, const Sizes& depth,
+                              const Sizes& depth_strides, int64_t columns, int64_t column_stride);
+
 struct Product {
   const float* left = nullptr;
   LoopNest left_rows;             // Where in `left` each of the result's rows starts.
