@@ -105,83 +105,6 @@ constexpr Op reduction(std::string_view name) {
           .flops = input_count};
 }
 
-// Input 0 as [outer, length, inner], with the attribute "axis" in the middle.
-struct Lines {
-  explicit Lines(const Evaluation& call) {
-    const Sizes& shape = call.inputs[0].shape();
-    const auto axis = static_cast<size_t>(call.attributes.integer("axis"));
-    outer = count_between(shape, 0, axis);
-    length = shape[axis];
-    inner = count_between(shape, axis + 1, shape.size());
-  }
-
-  int64_t at(int64_t i, int64_t k, int64_t j) const { return (i * length + k) * inner + j; }
-
-  int64_t outer;
-  int64_t length;
-  int64_t inner;
-};
-
-std::vector<Type> infer_search(const Node& node, Assumptions& assumptions) {
-  Shape shape = node.inputs[0]->shape();
-  const size_t axis = axis_of(node);
-  if (!assumptions.at_most(1, shape[axis])) {
-    fail<ModelError>("expected elements to choose from on axis {}, but it is empty", axis);
-  }
-  shape[axis] = 1;
-  return {{DType::kInt64, shape}};
-}
-
-void evaluate_search(const Evaluation& call) {
-  const bool greatest = &call.op == &kArgMax;
-  const bool last = call.attributes.integer("last") != 0;
-  const Lines lines(call);
-  const std::span<int64_t> out = call.outputs[0].mutable_values<int64_t>();
-  std::ranges::fill(out, 0);
-  visit_wide(call.inputs[0].dtype(), [&]<class T>(std::type_identity<T>) {
-    const Tensor wide = converted(call.inputs[0], kDTypeOf<T>);
-    const std::span<const T> x = wide.values<T>();
-    for (int64_t i = 0; i < lines.outer; ++i) {
-      for (int64_t k = 1; k < lines.length; ++k) {
-        for (int64_t j = 0; j < lines.inner; ++j) {
-          int64_t& index = out[i * lines.inner + j];
-          const T best = x[lines.at(i, index, j)];
-          const T next = x[lines.at(i, k, j)];
-          if (last ? !beats(best, next, greatest) : beats(next, best, greatest)) index = k;
-        }
-      }
-    }
-  });
-}
-
-std::vector<Type> infer_cumsum(const Node& node, Assumptions& /*assumptions*/) {
-  axis_of(node);
-  return {{common_dtype(node, Domain::kNumbers), node.inputs[0]->shape()}};
-}
-
-void evaluate_cumsum(const Evaluation& call) {
-  const bool exclusive = call.attributes.integer("exclusive") != 0;
-  const bool reverse = call.attributes.integer("reverse") != 0;
-  const Lines lines(call);
-  visit_wide(call.inputs[0].dtype(), [&]<class T>(std::type_identity<T>) {
-    const Tensor wide = Tensor::empty(kDTypeOf<T>, call.inputs[0].shape());
-    convert(call.inputs[0], wide);
-    const std::span<T> x = wide.mutable_values<T>();
-    for (int64_t i = 0; i < lines.outer; ++i) {
-      std::vector<T> totals(lines.inner);
-      for (int64_t k = 0; k < lines.length; ++k) {
-        for (int64_t j = 0; j < lines.inner; ++j) {
-          T& element = x[lines.at(i, reverse ? lines.length - 1 - k : k, j)];
-          const T before = totals[j];
-          totals[j] = combine(Kind::kSum, before, element);
-          element = exclusive ? before : totals[j];
-        }
-      }
-    }
-    convert(wide, call.outputs[0]);
-  });
-}
-
 }  // namespace
 
 constinit const Op kReduceSum = reduction<Kind::kSum>("ReduceSum");
@@ -189,13 +112,6 @@ constinit const Op kReduceMean = reduction<Kind::kMean>("ReduceMean");
 constinit const Op kReduceProd = reduction<Kind::kProd>("ReduceProd");
 constinit const Op kReduceMin = reduction<Kind::kMin>("ReduceMin");
 constinit const Op kReduceMax = reduction<Kind::kMax>("ReduceMax");
-
-constinit const Op kArgMin{
-    .name = "ArgMin", .infer = infer_search, .evaluate = evaluate_search, .flops = input_count};
-constinit const Op kArgMax{
-    .name = "ArgMax", .infer = infer_search, .evaluate = evaluate_search, .flops = input_count};
-constinit const Op kCumSum{
-    .name = "CumSum", .infer = infer_cumsum, .evaluate = evaluate_cumsum, .flops = input_count};
 
 Value* reduce(Builder& builder, const Op& op, Value* x, Sizes axes) {
   return builder.add(op, {x}, {{"axes", std::move(axes)}});

@@ -12,8 +12,12 @@ extern const Op kReduceSum, kReduceMean, kReduceProd, kReduceMin, kReduceMax;
 // Integers "axis", which stays with size 1, and "last": whether a tie goes to the last index.
 extern const Op kArgMin, kArgMax;
 
-// Integers "axis", "exclusive" and "reverse".
-extern const Op kCumSum;
+// The positions of the greatest elements along integer "axis", or of the least if integer "largest"
+// is 0. Dims "count": how many. The best comes first, then the earliest. NaN is the greatest.
+extern const Op kTopIndices;
+
+// Integers "axis", "exclusive" and "reverse". The last takes floats only.
+extern const Op kCumSum, kCumProd, kLogCumSumExp;
 
 Value* reduce(Builder& builder, const Op& op, Value* x, Sizes axes);
 

@@ -11,8 +11,13 @@
 #include "ops/matmul.h"
 #include "ops/movement.h"
 #include "ops/recode.h"
+#include "ops/recurrence.h"
 #include "ops/reduce.h"
+#include "ops/resample.h"
+#include "ops/sample.h"
+#include "ops/scatter.h"
 #include "ops/sources.h"
+#include "ops/transforms.h"
 #include "ops/window.h"
 
 namespace ridgeline::ops {
@@ -86,6 +91,8 @@ struct Registry {
                              &kGather,
                              &kGatherElements,
                              &kGatherND,
+                             &kScatterElements,
+                             &kScatterND,
                              &kReduceSum,
                              &kReduceMean,
                              &kReduceProd,
@@ -93,12 +100,22 @@ struct Registry {
                              &kReduceMax,
                              &kArgMin,
                              &kArgMax,
+                             &kTopIndices,
                              &kCumSum,
+                             &kCumProd,
+                             &kLogCumSumExp,
                              &kMatMul,
                              &kConv,
                              &kMaxPool,
                              &kMaxPoolIndices,
                              &kAveragePool,
+                             &kResample,
+                             &kSample,
+                             &kRegionPool,
+                             &kFourier,
+                             &kDeterminant,
+                             &kRecurrence,
+                             &kLinearRecurrence,
                              &kSoftmax,
                              &kLayerNorm,
                              &kRmsNorm,

@@ -7,6 +7,7 @@
 #include "base/elements.h"
 #include "base/fail.h"
 #include "base/limits.h"
+#include "formats/onnx/operators.h"
 #include "formats/onnx/tensor_proto.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
@@ -74,6 +75,16 @@ void Expansion::ignore(std::string_view name) {
   for (size_t i = 0; i < node_.attributes.size(); ++i) {
     if (node_.attributes[i].name == name) attributes_read_[i] = true;
   }
+}
+
+std::vector<FileAttribute> Expansion::take(std::initializer_list<std::string_view> names) {
+  std::vector<FileAttribute> taken;
+  for (const std::string_view name : names) {
+    const auto found = std::ranges::find(node_.attributes, name, &FileAttribute::name);
+    if (found != node_.attributes.end()) taken.push_back(*found);
+    ignore(name);
+  }
+  return taken;
 }
 
 template <class T>
@@ -218,6 +229,19 @@ Value* Expansion::scalar(DType dtype, double number) const {
   return cast(builder_.scalar(DType::kFloat64, number), dtype);  // Which saturates.
 }
 
+Value* Expansion::call(std::string_view type, std::vector<Value*> inputs,
+                       std::vector<FileAttribute> attributes) const {
+  const FileNode node{.name = node_.name,
+                      .type = std::string(type),
+                      .opset = kNewestOpset,
+                      .attributes = std::move(attributes),
+                      .output_ids = {0}};
+  Expansion inner(node, std::move(inputs), builder_);
+  const Outputs outputs = find_operator("", type)->expand(inner);
+  inner.check_complete(outputs);
+  return outputs[0];
+}
+
 Value* Expansion::apply(const Op& op, std::initializer_list<Operand> operands) const {
   DType dtype = DType::kUndefined;
   for (const Operand& operand : operands) {
@@ -291,6 +315,11 @@ std::string Expansion::describe() const {
     if (input != nullptr) types += (types.empty() ? " of " : ", ") + input->type.to_string();
   }
   return fmt::format("node '{}' ({}{})", node_.name, node_.type, types);
+}
+
+FileAttribute attribute(std::string name, FileAttribute::Content content) {
+  return {.name = std::move(name),
+          .content = std::make_shared<const FileAttribute::Content>(std::move(content))};
 }
 
 Sizes fixed_sizes(const Shape& dims) {

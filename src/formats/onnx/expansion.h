@@ -60,6 +60,9 @@ class Expansion {
   // A text attribute that is one of `choices`, by default the first.
   std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices);
 
+  // Those of the named attributes that the node has, to hand on to call().
+  std::vector<FileAttribute> take(std::initializer_list<std::string_view> names);
+
   // For an attribute that cannot affect inference.
   void ignore(std::string_view name);
 
@@ -74,6 +77,10 @@ class Expansion {
 
   // Records a claim that a choice rests on. Throws NeedsInputs if symbols can never meet it.
   void assume_at_most(const Dim& a, const Dim& b) const;
+
+  // The first output of a standard operator, as the newest opset defines it.
+  Value* call(std::string_view type, std::vector<Value*> inputs,
+              std::vector<FileAttribute> attributes = {}) const;
 
   // An elementwise operator.
   Value* apply(const Op& op, std::initializer_list<Operand> operands) const;
@@ -110,6 +117,8 @@ class Expansion {
   size_t inputs_read_ = 0;
   std::vector<bool> attributes_read_;
 };
+
+FileAttribute attribute(std::string name, FileAttribute::Content content);
 
 // Throws NeedsInputs if any is symbolic.
 Sizes fixed_sizes(const Shape& dims);

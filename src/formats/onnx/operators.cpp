@@ -10,12 +10,23 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Elementwise", "", elementwise_operators},
     {"Activations", "", activation_operators},
     {"Products", "", matmul_operators},
+    {"Products", "", einsum_operators},
     {"Convolutions and pools", "", window_operators},
+    {"Convolutions and pools", "", spreading_operators},
+    {"Resizing and sampling", "", resize_operators},
+    {"Attention", "", attention_operators},
+    {"Recurrent", "", recurrent_operators},
     {"Normalisations", "", normalization_operators},
     {"Reductions", "", reduction_operators},
     {"Shapes", "", shape_operators},
     {"Selection", "", selection_operators},
+    {"Selection", "", placement_operators},
     {"Generators", "", generator_operators},
+    {"Signals", "", signal_operators},
+    {"Losses and random draws", "", statistics_operators},
+    {"Quantisation", "", quantization_operators},
+    {"ONNX Runtime's", "com.microsoft", microsoft_operators},
+    {"ONNX Runtime's", "com.microsoft", microsoft_attention_operators},
 });
 
 }  // namespace

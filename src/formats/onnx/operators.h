@@ -26,13 +26,24 @@ std::span<const Family> operator_families();
 const Operator* find_operator(std::string_view domain, std::string_view name);
 
 std::span<const Operator> activation_operators();
+std::span<const Operator> attention_operators();
+std::span<const Operator> einsum_operators();
 std::span<const Operator> elementwise_operators();
 std::span<const Operator> generator_operators();
 std::span<const Operator> matmul_operators();
+std::span<const Operator> microsoft_attention_operators();
+std::span<const Operator> microsoft_operators();
 std::span<const Operator> normalization_operators();
+std::span<const Operator> placement_operators();
+std::span<const Operator> quantization_operators();
+std::span<const Operator> recurrent_operators();
 std::span<const Operator> reduction_operators();
+std::span<const Operator> resize_operators();
 std::span<const Operator> selection_operators();
 std::span<const Operator> shape_operators();
+std::span<const Operator> signal_operators();
+std::span<const Operator> spreading_operators();
+std::span<const Operator> statistics_operators();
 std::span<const Operator> window_operators();
 
 }  // namespace ridgeline::onnx

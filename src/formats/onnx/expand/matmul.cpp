@@ -8,6 +8,7 @@
 #include "formats/onnx/operators.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
+#include "ops/transforms.h"
 
 namespace ridgeline::onnx {
 namespace {
@@ -56,7 +57,10 @@ Outputs gemm(Expansion& node) {
   return {node.cast(result, dtype)};
 }
 
+Outputs determinant(Expansion& node) { return {node.apply(ops::kDeterminant, {node.input(0)})}; }
+
 constexpr auto kOperators = std::to_array<Operator>({
+    {"Det", 11, determinant},
     {"Gemm", 7, gemm},
     {"MatMul", 1, matmul},
 });

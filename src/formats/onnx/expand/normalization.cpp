@@ -124,14 +124,27 @@ Value* scale_channels(const Expansion& node, Value* x, Value* scale, Value* shif
   return node.apply(kAdd, {scaled, per_channel(node, node.cast(shift, x->dtype()), x)});
 }
 
+// The mean and variance of each channel.
+std::pair<Value*, Value*> channel_moments(const Expansion& node, Value* x) {
+  expect_rank(x, 1, kMaxRank);
+  Sizes axes = axis_range(2, x->rank());
+  axes.push_back(0);
+  Value* mean = reduce_over(node, kReduceMean, x, axes);
+  Value* variance = mean_square(node, node.apply(kSub, {x, mean}), axes);
+  return {merge_from(node, mean, 0), merge_from(node, variance, 0)};
+}
+
 Outputs batch_norm(Expansion& node) {
-  if (node.flag("training_mode") || node.wants_output(1)) fail_training_mode();
-  node.ignore("momentum");
+  const bool training = node.flag("training_mode");
+  if (!training && node.wants_output(1)) fail_training_mode();
+  const double momentum = node.real("momentum", 0.9);
   Value* x = node.widen(node.input(0));
   const auto parameter = [&](size_t index) { return node.cast(node.input(index), x->dtype()); };
-  Value* variance = node.apply(kAdd, {parameter(4), node.real("epsilon", kDefaultEpsilon)});
-  Value* scale = node.apply(kDiv, {parameter(1), node.apply(kSqrt, {variance})});
-  Value* shift = node.apply(kSub, {parameter(2), node.apply(kMul, {parameter(3), scale})});
+  const auto [mean, variance] =
+      training ? channel_moments(node, x) : std::pair(parameter(3), parameter(4));
+  Value* padded = node.apply(kAdd, {variance, node.real("epsilon", kDefaultEpsilon)});
+  Value* scale = node.apply(kDiv, {parameter(1), node.apply(kSqrt, {padded})});
+  Value* shift = node.apply(kSub, {parameter(2), node.apply(kMul, {mean, scale})});
   Value* result = nullptr;
   if (node.opset() < 9 && !node.flag("spatial", true)) {  // Parameters for each position too.
     node.expect_broadcast(shift, x->shape());
@@ -139,7 +152,14 @@ Outputs batch_norm(Expansion& node) {
   } else {
     result = scale_channels(node, x, scale, shift);
   }
-  return {node.cast(result, node.input(0)->dtype())};
+  result = node.cast(result, node.input(0)->dtype());
+  if (!training) return {result};
+  const auto running = [&](size_t index, Value* current) {
+    Value* kept = node.apply(kMul, {parameter(index), momentum});
+    return node.cast(node.apply(kAdd, {kept, node.apply(kMul, {current, 1 - momentum})}),
+                     node.input(index)->dtype());
+  };
+  return {result, running(3, mean), running(4, variance)};
 }
 
 Outputs instance_norm(Expansion& node) {
@@ -219,6 +239,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"LpNormalization", 1, lp_norm},
     {"MeanVarianceNormalization", 9, mean_variance_norm},
     {"RMSNormalization", 23, rms_norm},
+    {"SimplifiedLayerNormalization", 1, rms_norm},  // ONNX Runtime's, in this domain.
     {"Softmax", 1, along_axis<softmax>},
 });
 

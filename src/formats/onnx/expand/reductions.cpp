@@ -98,11 +98,14 @@ Outputs position(Expansion& node) {
       apply_keepdims(node, node.builder().add(op, {x}, {{"axis", axis}, {"last", last}}), {axis})};
 }
 
-Outputs cumulative_sum(Expansion& node) {
+template <const Op& op>
+Outputs running_total(Expansion& node) {
   Value* x = node.input(0);
-  const Sizes axes = checked_axes(node.integers_of(node.input(1)), x->rank());
+  const Sizes axes = checked_axes(
+      &op == &kLogCumSumExp ? Sizes{node.integer("axis", 0)} : node.integers_of(node.input(1)),
+      x->rank());
   if (axes.size() != 1) fail<ModelError>("it takes one axis, not {}", axes.size());
-  return {node.builder().add(kCumSum, {x},
+  return {node.builder().add(op, {x},
                              {{"axis", axes[0]},
                               {"exclusive", int64_t{node.flag("exclusive")}},
                               {"reverse", int64_t{node.flag("reverse")}}})};
@@ -111,10 +114,12 @@ Outputs cumulative_sum(Expansion& node) {
 constexpr auto kOperators = std::to_array<Operator>({
     {"ArgMax", 1, position<kArgMax>},
     {"ArgMin", 1, position<kArgMin>},
-    {"CumSum", 11, cumulative_sum},
+    {"CumProd", 26, running_total<kCumProd>},
+    {"CumSum", 11, running_total<kCumSum>},
     {"GlobalAveragePool", 1, global_pool<kReduceMean>},
     {"GlobalLpPool", 2, global_lp_pool},
     {"GlobalMaxPool", 1, global_pool<kReduceMax>},
+    {"LogCumSumExp", 29, running_total<kLogCumSumExp>},
     {"ReduceL1", 1, reduction<power_sum<1>>},
     {"ReduceL2", 1, reduction<length>},
     {"ReduceLogSum", 1, reduction<log_sum>},

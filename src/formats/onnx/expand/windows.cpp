@@ -1,4 +1,6 @@
 // Convolution and pooling.
+#include "formats/onnx/expand/windows.h"
+
 #include <algorithm>
 #include <array>
 
@@ -13,17 +15,6 @@ namespace ridgeline::onnx {
 namespace {
 
 using namespace ops;
-
-// A list of `count` integers from `least` up, which is also their default.
-Sizes read_list(Expansion& node, std::string_view name, size_t count, int64_t least) {
-  Sizes values = node.integers(name).value_or(Sizes(count, least));
-  const auto valid = [&](int64_t value) { return value >= least && value <= kMaxElements; };
-  if (values.size() != count || !std::ranges::all_of(values, valid)) {
-    fail<ModelError>("its attribute '{}' is {}, but must hold {} sizes of at least {}", name,
-                     format_sizes(values), count, least);
-  }
-  return values;
-}
 
 // The length of input that `count` windows cover along a spatial axis.
 Dim span_of(const Window& window, size_t axis, const Dim& count) {
@@ -64,20 +55,7 @@ Window read_pool_window(Expansion& node, const Value* x) {
 }
 
 Outputs convolution(Expansion& node) {
-  Value* x = node.input(0);
-  Value* weights = node.input(1);
-  expect_rank(x, 3, kMaxRank);
-  expect_rank(weights, x->rank(), x->rank());
-  const Sizes size = fixed_sizes(axes_between(weights, 2, weights->rank()));
-  if (const std::optional<Sizes> declared = node.integers("kernel_shape");
-      declared && *declared != size) {
-    fail<ModelError>("its kernel_shape {} is not that of its weights", format_sizes(*declared));
-  }
-  Attributes attributes = read_window(node, x, size).to_attributes();
-  attributes.set("groups", node.integer("group", 1));
-  Value* result = node.builder().add(kConv, {x, weights}, std::move(attributes));
-  Value* bias = node.optional_input(2);
-  return {bias != nullptr ? node.apply(kAdd, {result, per_channel(node, bias, result)}) : result};
+  return {convolve(node, node.input(0), node.input(1), node.optional_input(2))};
 }
 
 Outputs max_pool(Expansion& node) {
@@ -128,5 +106,32 @@ constexpr auto kOperators = std::to_array<Operator>({
 }  // namespace
 
 std::span<const Operator> window_operators() { return kOperators; }
+
+Sizes read_list(Expansion& node, std::string_view name, size_t count, int64_t least) {
+  Sizes values = node.integers(name).value_or(Sizes(count, least));
+  const auto valid = [&](int64_t value) { return value >= least && value <= kMaxElements; };
+  if (values.size() != count || !std::ranges::all_of(values, valid)) {
+    fail<ModelError>("its attribute '{}' is {}, but must hold {} sizes of at least {}", name,
+                     format_sizes(values), count, least);
+  }
+  return values;
+}
+
+Sizes read_filter_size(Expansion& node, const Value* x, const Value* weights) {
+  expect_rank(x, 3, kMaxRank);
+  expect_rank(weights, x->rank(), x->rank());
+  Sizes size = fixed_sizes(axes_between(weights, 2, weights->rank()));
+  if (node.integers("kernel_shape").value_or(size) != size || element_count(size) == 0) {
+    fail<ModelError>("its filters of {} are empty, or not of its kernel_shape", format_sizes(size));
+  }
+  return size;
+}
+
+Value* convolve(Expansion& node, Value* x, Value* weights, Value* bias) {
+  Attributes attributes = read_window(node, x, read_filter_size(node, x, weights)).to_attributes();
+  attributes.set("groups", node.integer("group", 1));
+  Value* result = node.builder().add(kConv, {x, weights}, std::move(attributes));
+  return bias != nullptr ? node.apply(kAdd, {result, per_channel(node, bias, result)}) : result;
+}
 
 }  // namespace ridgeline::onnx
