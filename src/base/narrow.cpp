@@ -35,6 +35,8 @@ Format format_of(DType dtype) {
   // clang-format on
 }
 
+bool is_signed_integer(DType dtype) { return dtype == DType::kInt4 || dtype == DType::kInt2; }
+
 constexpr int kPowerBias = 127;
 constexpr uint8_t kPowerNaN = 0xff;
 
@@ -69,7 +71,7 @@ double decode_narrow(DType dtype, uint8_t code) {
     return code == kPowerNaN ? kNaN : std::ldexp(1, code - kPowerBias);
   const int sign = 1 << (dtype_bits(dtype) - 1);
   const int low = code & (sign - 1);
-  if (dtype == DType::kInt4 || dtype == DType::kInt2) return low - (code & sign);
+  if (is_signed_integer(dtype)) return low - (code & sign);
   if (is_integer(dtype)) return low + (code & sign);
 
   const Format format = format_of(dtype);
@@ -86,7 +88,9 @@ uint8_t encode_narrow(DType dtype, double value, NarrowRounding rounding) {
   if (dtype == DType::kFloat8E8M0) return encode_power_of_two(std::fabs(value), rounding);
   const int sign = 1 << (dtype_bits(dtype) - 1);
   if (is_integer(dtype)) {
-    const int whole = std::isfinite(value) ? static_cast<int>(std::fmod(value, 2 * sign)) : 0;
+    const double least = is_signed_integer(dtype) ? -sign : 0;
+    const int whole =
+        std::isnan(value) ? 0 : static_cast<int>(std::clamp(value, least, least + 2 * sign - 1));
     return static_cast<uint8_t>(whole & (2 * sign - 1));
   }
 

@@ -21,7 +21,7 @@ struct NarrowRounding {
 
 double decode_narrow(DType dtype, uint8_t code);
 
-// Integers truncate and wrap.
+// An integer type truncates and saturates, with NaN as 0.
 uint8_t encode_narrow(DType dtype, double value, NarrowRounding rounding = {});
 
 // Spreads `count` elements of `bits` each, packed from the lowest bit up, over a byte each.

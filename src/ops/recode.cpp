@@ -40,16 +40,18 @@ void widen_by_table(const Tensor& from, const Tensor& to) {
 }
 
 void evaluate_narrow_cast(const Evaluation& call) {
-  Tensor from = call.inputs[0];
+  const Tensor& from = call.inputs[0];
   const Tensor& to = call.outputs[0];
   if (!is_narrow(to.dtype())) return widen_by_table(from, to);
-  if (is_integer(to.dtype()) && is_integer(from.dtype()) && is_computable(from.dtype())) {
-    from = converted(from, DType::kUint8);  // A double might lose the low bits, which alone count.
+  auto* codes = static_cast<uint8_t*>(to.mutable_data());
+  if (is_integer(to.dtype()) && is_integer(from.dtype())) {  // They wrap, as between wider types.
+    const int64_t mask = (1 << dtype_bits(to.dtype())) - 1;
+    for (const int64_t value : to_integers(from)) *codes++ = static_cast<uint8_t>(value & mask);
+    return;
   }
   const NarrowRounding rounding{
       call.attributes.integer("saturate") != 0,
       static_cast<NarrowRounding::Direction>(call.attributes.integer("direction"))};
-  auto* codes = static_cast<uint8_t*>(to.mutable_data());
   for (const double value : to_doubles(from)) *codes++ = encode_narrow(to.dtype(), value, rounding);
 }
 

@@ -1,128 +1,113 @@
-"""ONNX's node tests. Each case passes, or is refused for a reason that the model shows."""
+"""ONNX's node tests, through `ridgeline.backend`. Each case passes, or is known to be refused."""
 
 import copy
 import re
-import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 import ridgeline as rl
-from onnx import TensorProto, helper, numpy_helper
-from onnx.backend.test.case.node import collect_testcases
+from onnx import helper
+from onnx.backend.test.runner import Runner
+from onnx.reference import ReferenceEvaluator
+from ridgeline import backend
 
-DOCS = Path(__file__).parents[2] / "docs" / "operators.md"
-TABLE = DOCS.read_text(encoding="utf-8").split("## Operators\n\n")[1].split("\n\n")[0]
-OPERATORS = set(re.findall(r"`(\w+)`", TABLE))
-TYPES = {
-    getattr(TensorProto, name)
-    for name in ["FLOAT", "DOUBLE", "FLOAT16", "BFLOAT16", "BOOL"]
-    + [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
-}
+from bench import conformance
 
-# Cases that still run, but whose expected values are not held against us.
-DISPUTED = {
-    r"logsoftmax_small_log_probability.*expanded(_ver18)?$": "the graph rounds them to 0",
-    r"attention_4d_causal_fp16_expanded": "they carry the rounding of a Softmax done in float16",
-    r"averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
-        "they count the overhang of ceil_mode as padding, which ONNX Runtime does not"
-    ),
-}
-
-with warnings.catch_warnings(), np.errstate(all="ignore"):
-    warnings.simplefilter("ignore")
-    CASES = collect_testcases(None)
+CASES = conformance.cases()
+LISTED = Path(__file__).with_name("refused_node_tests.txt").read_text(encoding="utf-8")
+REFUSED = {line for line in LISTED.splitlines() if not line.startswith("#")}
+MODES = ["reference", "optimized", "symbolic"]
 
 
-def as_array(value):
-    if isinstance(value, TensorProto):
-        return numpy_helper.to_array(value)
-    return np.asarray(value)
+def run(mode, model, inputs):
+    if mode == "symbolic":
+        model = copy.deepcopy(model)
+        for value in model.graph.input:
+            for dim in value.type.tensor_type.shape.dim:
+                dim.Clear()
+    return backend.run_model(model, inputs, optimize=mode != "reference", threads=1)
 
 
-def is_training(case):
-    node = case.model.graph.node[0]
-    inputs = case.data_sets[0][0]
-    if node.op_type == "Dropout":
-        return len(inputs) == 3 and bool(inputs[2]) and inputs[1] != 0
-    return any(attribute.name == "training_mode" and attribute.i for attribute in node.attribute)
-
-
-def reason_to_refuse(case):
-    graph = case.model.graph
-    if any(node.domain or node.op_type not in OPERATORS for node in graph.node):
-        return "operator"
-    if any(v.type.tensor_type.elem_type not in TYPES for v in [*graph.input, *graph.output]):
-        return "element type"
-    return "training mode" if is_training(case) else None
-
-
-def parameter(case):
-    marks = [
-        pytest.mark.xfail(reason=reason, raises=AssertionError, strict=False)
-        for pattern, reason in DISPUTED.items()
-        if re.search(pattern, case.name)
-    ]
-    return pytest.param(case, id=case.name, marks=marks)
-
-
-def with_symbolic_shapes(model):
-    model = copy.deepcopy(model)
-    for value in model.graph.input:
-        for dim in value.type.tensor_type.shape.dim:
-            dim.Clear()
-    return model
-
-
-def run(model, inputs, optimize):
-    session = rl.Session(model.SerializeToString(), optimize=optimize, threads=1)
+def onnx_reference(model, inputs):
     names = [value.name for value in model.graph.input]
-    outputs = session.run({n: as_array(value) for n, value in zip(names, inputs, strict=True)})
-    return [outputs[value.name] for value in model.graph.output]
+    return ReferenceEvaluator(model).run(None, dict(zip(names, inputs, strict=True)))
 
 
-@pytest.mark.parametrize("mode", ["reference", "optimized", "symbolic"])
-@pytest.mark.parametrize("case", [parameter(case) for case in CASES if not reason_to_refuse(case)])
-def test_node(case, mode):
-    model = with_symbolic_shapes(case.model) if mode == "symbolic" else case.model
-    for inputs, outputs in case.data_sets:
-        for actual, output in zip(run(model, inputs, mode != "reference"), outputs, strict=True):
-            expected = as_array(output)
-            assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-            rtol = case.rtol
-            if (
-                expected.dtype.name == "bfloat16"
-            ):  # Two units in the last place, as in ONNX's runner.
-                actual, expected, rtol = actual.astype("f"), expected.astype("f"), 2**-6
-            if expected.dtype.kind == "f":
-                np.testing.assert_allclose(actual, expected, rtol=rtol, atol=case.atol)
-            else:
-                np.testing.assert_array_equal(actual, expected)
+def exact_inverse_transform(model, inputs):
+    result = np.fft.ifft(inputs[0].astype(np.float64) @ [1, 1j], axis=1)
+    return [np.stack([result.real, result.imag], -1).astype(np.float32)]
+
+
+# Cases whose expected values are in doubt, and what decides them instead.
+DISPUTED = {
+    # They are those of LogSoftmax, but the graph rounds them to 0, in ONNX's reference too.
+    r"logsoftmax_small_log_probability.*expanded(_ver18)?$": onnx_reference,
+    # They count the overhang of ceil_mode as padding, which neither PyTorch nor ONNX Runtime does.
+    r"dilations_large_count_include_pad_is_1_ceil_mode_is_True": conformance.run_onnxruntime,
+    # They hold a rounding error of 2e-7 where the result is 0.
+    r"dft_inverse(_opset19)?$": exact_inverse_transform,
+}
+
+# These expect NumPy's own draws.
+RANDOM = "bernoulli"
+
+# The reference Softmax rounds once, and this expects the roundings of each step in float16.
+ROUNDED_STEP_BY_STEP = ("test_attention_4d_causal_fp16_expanded", "reference")
+
+
+def oracle_of(case):
+    return next((oracle for name, oracle in DISPUTED.items() if re.search(name, case.name)), None)
+
+
+def cases_where(wanted):
+    return [pytest.param(case, id=case.name) for case in CASES if wanted(case)]
 
 
 @pytest.mark.parametrize(
-    ("reason", "message"),
-    [
-        ("operator", "unsupported operators"),
-        ("element type", "elements are not supported|only tensors are supported"),
-        ("training mode", "training mode"),
-    ],
+    "case",
+    cases_where(lambda case: not (case.name in REFUSED or RANDOM in case.name or oracle_of(case))),
 )
-def test_other_cases_are_refused(reason, message):
-    cases = [case for case in CASES if reason_to_refuse(case) == reason]
-    assert cases
-    for case in cases:
-        with pytest.raises(rl.UnsupportedError, match=message):
-            run(case.model, case.data_sets[0][0], optimize=True)
+def test_node(case):
+    for mode in MODES:
+        if (case.name, mode) != ROUNDED_STEP_BY_STEP:
+            conformance.check(case, partial(run, mode))
 
 
-def test_docs_list_the_supported_operators():
-    everything = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
-    nodes = [helper.make_node(name, [], [name]) for name in sorted(everything)]
-    outputs = [helper.make_empty_tensor_value_info(name) for name in everything]
-    graph = helper.make_graph(nodes, "everything", [], outputs)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 29)])
-    with pytest.raises(rl.UnsupportedError) as error:
-        rl.Session(model.SerializeToString())
-    assert everything - set(re.findall(r"(\w+) \(node", str(error.value))) == OPERATORS
+@pytest.mark.parametrize("case", cases_where(oracle_of))
+def test_disputed_node(case):
+    inputs = conformance.as_arrays(case.data_sets[0][0])
+    expected = oracle_of(case)(case.model, inputs)
+    for mode in MODES:
+        Runner.assert_similar_outputs(expected, run(mode, case.model, inputs), case.rtol, case.atol)
+
+
+@pytest.mark.parametrize("case", cases_where(lambda case: RANDOM in case.name))
+def test_random_node(case):
+    inputs, (expected,) = case.data_sets[0]
+    (actual,) = run("optimized", case.model, inputs)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    assert set(actual.ravel()) <= {0, 1}
+
+
+@pytest.mark.parametrize("case", cases_where(lambda case: case.name in REFUSED))
+def test_known_failure_is_still_refused(case):
+    """A case that now runs must leave the list."""
+    reasons = "unsupported operators|string elements|only tensors|training mode"
+    with pytest.raises(rl.UnsupportedError, match=reasons):
+        conformance.check(case, partial(run, "optimized"))
+
+
+def test_the_list_names_only_cases():
+    assert {case.name for case in CASES} >= REFUSED
+
+
+def test_the_backend_runs_a_node_alone():
+    node = helper.make_node("Sub", ["a", "b"], ["c"])
+    assert backend.run_node(node, [np.int32(5), np.int32([1, 2])])["c"].tolist() == [4, 3]
+    with pytest.raises(rl.InputError, match="takes 2 inputs, not 1"):
+        backend.run_node(node, [np.int32(5)])
+    with pytest.raises(rl.UnsupportedError, match="no device 'CUDA'"):
+        backend.run_node(node, [np.int32(5)] * 2, "CUDA")
+    assert not backend.is_compatible(next(c.model for c in CASES if c.name in REFUSED))

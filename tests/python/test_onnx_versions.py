@@ -8,65 +8,18 @@ import itertools
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 import ridgeline as rl
-from onnx import helper, numpy_helper
+from one_node import build, check, floats, ints
 
 NEWEST_IN_PEER = 22
 INT64_MAX = 2**63 - 1
-RANDOM = np.random.default_rng(7)
-
-
-def floats(*shape):
-    return RANDOM.normal(size=shape).astype(np.float32)
-
-
-def ints(*values):
-    return np.array(values, np.int64)
 
 
 X = floats(2, 3, 4)
 IMAGE = floats(2, 4, 7, 6)
 POSITIVE = np.abs(X) + 0.5
 CHANNELS = [floats(4), floats(4), floats(4), np.abs(floats(4))]
-
-
-def build(op, opset, x, constants, attributes, outputs=1, symbolic=False):
-    """One node, of which `x` is the input and the other operands are initializers."""
-    names = [f"c{i}" if value is not None else "" for i, value in enumerate(constants)]
-    results = [f"y{i}" for i in range(outputs)]
-    shape = [f"d{axis}" for axis in range(x.ndim)] if symbolic else x.shape
-    graph = helper.make_graph(
-        [helper.make_node(op, ["x", *names], results, **attributes)],
-        op,
-        [helper.make_tensor_value_info("x", helper.np_dtype_to_tensor_dtype(x.dtype), shape)],
-        [helper.make_empty_tensor_value_info(name) for name in results],
-        [
-            numpy_helper.from_array(np.asarray(value), name)
-            for name, value in zip(names, constants, strict=True)
-            if name
-        ],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
-    return model.SerializeToString()
-
-
-def peer(model, x):
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(model, options).run(None, {"x": x})
-
-
-def check(op, opset, x, constants, attributes, outputs=1, expected=None):
-    if expected is None:
-        expected = peer(build(op, opset, x, constants, attributes, outputs), x)
-    for symbolic, optimize in itertools.product([False, True], repeat=2):
-        model = build(op, opset, x, constants, attributes, outputs, symbolic)
-        results = rl.Session(model, optimize=optimize, threads=1).run({"x": x})
-        for actual, wanted in zip(results.values(), expected, strict=True):
-            np.testing.assert_allclose(actual, wanted, rtol=1e-5, atol=1e-5, strict=True)
 
 
 def versions(op):

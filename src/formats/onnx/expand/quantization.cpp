@@ -1,7 +1,6 @@
 // Quantisation and the integer products, as exact plain arithmetic, and the packing of codes.
 #include <array>
 #include <bit>
-#include <cmath>
 
 #include "base/dtype.h"
 #include "base/limits.h"
@@ -45,10 +44,7 @@ Value* spread(Expansion& node, Value* parameter, const Value* x, DType dtype) {
 Value* to_integer(const Expansion& node, Value* x, Value* zero, DType dtype) {
   x = node.apply(kRound, {x});
   if (zero != nullptr) x = node.apply(kAdd, {x, node.cast(zero, x->dtype())});
-  if (!is_narrow(dtype)) return node.cast(x, dtype);
-  const double count = std::ldexp(1, dtype_bits(dtype));
-  const double least = dtype == DType::kInt4 || dtype == DType::kInt2 ? -count / 2 : 0;
-  return node.cast(node.apply(kMin, {node.apply(kMax, {x, least}), least + count - 1}), dtype);
+  return node.cast(x, dtype);
 }
 
 // The type that arithmetic with this scale has by default.
