@@ -39,9 +39,21 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
     if (bytes > physical_memory_bytes()) out_of_memory(bytes);
     return map_pages(bytes);
   }
-  void* memory = nullptr;
-  if (posix_memalign(&memory, kCacheLine, std::max<size_t>(bytes, 1)) != 0) out_of_memory(bytes);
-  return {static_cast<std::byte*>(memory), std::free};
+#ifdef __SANITIZE_ADDRESS__
+  constexpr size_t kSlack = 0;  // It would hide overruns.
+  void* base = nullptr;
+  if (posix_memalign(&base, kCacheLine, std::max<size_t>(bytes, 1)) != 0) out_of_memory(bytes);
+#else
+  // glibc's aligned allocation cannot reuse a freed block for another of the same size, so loading
+  // would leave the heap full of holes.
+  constexpr size_t kSlack = kCacheLine;
+  void* base = std::malloc(bytes + kSlack);
+  if (base == nullptr) out_of_memory(bytes);
+#endif
+  void* start = base;
+  size_t space = bytes + kSlack;
+  std::align(kCacheLine, bytes, start, space);
+  return {static_cast<std::byte*>(start), [base](std::byte*) { std::free(base); }};
 }
 
 uint64_t physical_memory_bytes() {
