@@ -14,5 +14,8 @@ foreach(folder base graph ops formats rewrite device plan providers runtime repo
     target_link_libraries(${folder}_test PRIVATE test_support)
     target_precompile_headers(${folder}_test REUSE_FROM test_support)
     add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
+    # A developer's own calibration must not change a result.
+    set_tests_properties(${folder} PROPERTIES
+                         ENVIRONMENT RIDGELINE_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache)
   endif()
 endforeach()

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ridgeline/bench.h"
+#include "ridgeline/calibrate.h"
 #include "ridgeline/check.h"
 #include "ridgeline/dtype.h"
 #include "ridgeline/error.h"

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "plan/cost.h"
 #include "plan/memory_layout.h"
+#include "plan/packed_weights.h"
 
 namespace ridgeline {
 namespace {
@@ -55,7 +56,7 @@ Footprint::Footprint(const Plan& plan, int threads, uint64_t limit, uint64_t res
     : plan_(plan),
       threads_(threads),
       limit_(limit),
-      weight_bytes_(std::max(weight_bytes(plan), resident)) {
+      weight_bytes_(std::max(packed_weights(plan).bytes, resident)) {
   if (weight_bytes_ <= limit) return;
   const Step* step = heaviest_step(plan);
   fail<ResourceError>("the weights take {} bytes, past the memory limit of {}{}; raise the limit",
@@ -67,7 +68,7 @@ uint64_t Footprint::run_bytes(const Bindings& bindings) {
   const std::scoped_lock lock(mutex_);
   if (const auto known = known_.find(bindings); known != known_.end()) return known->second;
   const MemoryLayout layout = lay_out(plan_, bindings, threads_);
-  const uint64_t bytes = layout.arena_bytes + layout.output_bytes;
+  const uint64_t bytes = bytes_of_run(layout);
   if (bytes > room()) {
     fail<ResourceError>(
         "this run needs {} bytes, {} of them weights, past the memory limit of {}{}; use smaller "

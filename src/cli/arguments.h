@@ -27,6 +27,7 @@ struct Arguments {
   std::string output_dir;
   BenchOptions bench;
   CheckOptions check;
+  CalibrateOptions calibrate;
   bool measure = false;
   bool all_steps = false;
   bool json = false;

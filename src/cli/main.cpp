@@ -37,6 +37,7 @@ class Parser {
     add_bench();
     add_check();
     add_explain();
+    add_calibrate();
     add_command("kernels", kernels_command, "List the kernels of this build", "--json");
     add_command("devices", devices_command, "List the devices that can be used", "--json");
   }
@@ -158,6 +159,22 @@ class Parser {
     app.add_option("--html", arguments_.html, "Also write the report as a page")->type_name("FILE");
     app.add_flag("--measure", arguments_.measure, "Run it and time each step");
     app.add_flag("--all-steps", arguments_.all_steps, "List every step, and cut nothing short");
+  }
+
+  void add_calibrate() {
+    CLI::App& app =
+        add_command("calibrate", calibrate_command,
+                    "Measure this host, so that explain predicts times", "-o host.toml");
+    CalibrateOptions& options = arguments_.calibrate;
+    app.add_option_function<std::string>(
+           "-o,--output", [&options](const std::string& path) { options.output = path; },
+           "The device file to write; default: in the cache, where the device finds it")
+        ->type_name("FILE");
+    app.add_option("--device", options.device, "cpu, or cpu-avx2 and the like")
+        ->capture_default_str();
+    app.add_option("--seconds", options.seconds, "About how long to take")
+        ->check(CLI::NonNegativeNumber)
+        ->capture_default_str();
   }
 
   CLI::App app_{"Ridgeline compiles and runs ONNX models.", "ridgeline"};

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/names.h"
+#include "device/calibration_cache.h"
 #include "device/device_file.h"
 #include "device/host.h"
 
@@ -76,7 +77,7 @@ std::vector<std::string> device_names() {
 
 Device load_device(std::string_view name) {
   if (is_path(name)) return read_device_file(name);
-  if (std::ranges::count(host_names(), name) > 0) return host_device(name);
+  if (std::ranges::count(host_names(), name) > 0) return with_cached_calibration(host_device(name));
   if (std::ranges::count(embedded_names(kDeviceFolder), name) == 0) fail_unknown(name);
   return read_device(read_embedded(kDeviceFolder, name));
 }

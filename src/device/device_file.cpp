@@ -5,6 +5,7 @@
 
 #include "base/names.h"
 #include "base/thread_pool.h"
+#include "device/calibration.h"
 #include "device/device_class.h"
 #include "device/host.h"
 #include "device/units.h"
@@ -27,7 +28,7 @@ std::vector<std::string> figure_keys() {
 void check_keys(const TomlValue& root) {
   std::vector<std::string> keys = figure_keys();
   keys.insert(keys.begin(), {"name", "description", "base", "class", "origin", "derived", "unknown",
-                             "peak_tflops"});
+                             "peak_tflops", "calibration"});
   for (const char* key : {"parent", "rules", "routes", "families"}) {
     if (const TomlValue* entry = root.find(key)) {
       entry->refuse(
@@ -128,6 +129,17 @@ class Figures {
   std::vector<std::string> stated_;
 };
 
+// A base's calibration does not hold for a device that is made faster or slower than it.
+void apply_calibration(const TomlValue& root, Device& device) {
+  for (const char* key :
+       {"class", "cores", "bandwidth_gb_per_s", "l1_kib", "l2_mib", "peak_tflops"}) {
+    if (root.find(key) != nullptr) device.calibration = nullptr;
+  }
+  if (const TomlValue* table = root.find("calibration")) {
+    device.calibration = std::make_shared<const Calibration>(read_calibration(*table));
+  }
+}
+
 }  // namespace
 
 void apply_device_file(const Source& source, Device& device) {
@@ -144,6 +156,7 @@ void apply_device_file(const Source& source, Device& device) {
     apply_class(root.at("class"), source, device);
   }
   Figures(root, device).read();
+  apply_calibration(root, device);
   device.roofline.activations_in_cache = is_cpu(device);
   device.absence = why_absent(device);
 }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/dtype.h"
+#include "base/os/memory.h"
 #include "graph/formats.h"
 
 namespace ridgeline {
@@ -99,6 +100,11 @@ std::vector<uint64_t> live_bytes(const Plan& plan, const MemoryLayout& layout) {
     held -= ending[i];
   }
   return live;
+}
+
+uint64_t bytes_of_run(const MemoryLayout& layout) {
+  const uint64_t page = layout.arena_bytes >= os::kHugePage ? os::kHugePage : 1;
+  return (layout.arena_bytes + page - 1) / page * page + layout.output_bytes;
 }
 
 uint64_t weight_bytes(const Plan& plan) {

@@ -22,6 +22,9 @@ StepCost cost_of(const Plan& plan, const MemoryLayout& layout, size_t step);
 // For each step, the bytes of the activations, outputs and scratch that exist while it runs.
 std::vector<uint64_t> live_bytes(const Plan& plan, const MemoryLayout& layout);
 
+// Of one run's arena, with its scratch, and outputs. A large arena takes whole huge pages.
+uint64_t bytes_of_run(const MemoryLayout& layout);
+
 // Of the constants that the plan reads, each counted once, before any packing.
 uint64_t weight_bytes(const Plan& plan);
 

@@ -61,7 +61,7 @@ double bits_per_weight(const LanguageModelReport& model) {
 Maybe make_it_fit(const Report& report, Groups /*groups*/) {
   if (report.fits) return {};
   const uint64_t excess = report.peak_bytes - std::min(report.peak_bytes, report.memory_bytes);
-  const bool is_weights = report.weight_bytes > report.memory_bytes;
+  const bool is_weights = report.packed_weight_bytes > report.memory_bytes;
   std::vector<std::string> ways;
   if (const auto& model = report.language_model) {
     if (model->min_devices) {
@@ -73,14 +73,15 @@ Maybe make_it_fit(const Report& report, Groups /*groups*/) {
     if (model->max_batch == 0 && model->cache_bytes > excess)
       ways.emplace_back("shorten the context");
   } else if (!is_weights && !report.dims.sizes.empty()) {
-    const auto room = static_cast<double>(report.memory_bytes - report.weight_bytes);
+    const auto room = static_cast<double>(report.memory_bytes - report.packed_weight_bytes);
     ways.push_back(fmt::format(
         "choose sizes that need {} of these activations",
-        format_share(room / static_cast<double>(report.peak_bytes - report.weight_bytes))));
+        format_share(room / static_cast<double>(report.peak_bytes - report.packed_weight_bytes))));
   }
-  if (report.weight_bytes > excess) {
-    ways.push_back(fmt::format("shrink the weights from {} to {}", format_size(report.weight_bytes),
-                               format_size(report.weight_bytes - excess)));
+  if (report.packed_weight_bytes > excess) {
+    ways.push_back(fmt::format("shrink the weights from {} to {}",
+                               format_size(report.packed_weight_bytes),
+                               format_size(report.packed_weight_bytes - excess)));
   }
   if (ways.empty()) ways.push_back("use a device with " + format_size(report.peak_bytes));
   return Advice{kBlocking,
@@ -176,7 +177,8 @@ Maybe raise_the_batch(const Report& report, Groups /*groups*/) {
     return dim.first.starts_with("batch") || dim.first == "N";
   });
   if (batch == report.dims.sizes.end() || !report.fits) return {};
-  if (report.peak_bytes - report.weight_bytes > report.memory_bytes - report.peak_bytes) return {};
+  if (report.peak_bytes - report.packed_weight_bytes > report.memory_bytes - report.peak_bytes)
+    return {};
   // More tokens choose more experts, whose weights are then read too.
   const auto& model = report.language_model;
   if (model && model->active_parameters < model->parameters) return {};

@@ -11,6 +11,7 @@
 #include "plan/memory_layout.h"
 #include "plan/resolve.h"
 #include "plan/verdict.h"
+#include "report/add_prediction.h"
 #include "report/floors.h"
 
 namespace ridgeline {
@@ -85,9 +86,9 @@ Report build_report(const Plan& plan, const Bindings& bindings, int threads) {
                 .device_description = plan.device.description,
                 .resolved = resolve_plan(plan)};
   report.fp4_costing = report.resolved.fp4_costing();
-  report.packed_weight_bytes = report.weight_bytes;
-  report.peak_bytes =
-      report.weight_bytes + report.state_bytes + layout.arena_bytes + layout.output_bytes;
+  const PackedWeights packed = packed_weights(plan);
+  report.packed_weight_bytes = packed.bytes;
+  report.peak_bytes = packed.bytes + report.state_bytes + bytes_of_run(layout);
   report.fits = report.peak_bytes <= report.memory_bytes;
   const std::vector<uint64_t> live = live_bytes(plan, layout);
   for (size_t i = 0; i < plan.steps.size(); ++i) {
@@ -98,6 +99,7 @@ Report build_report(const Plan& plan, const Bindings& bindings, int threads) {
     report.compulsory_bytes += step.compulsory_bytes;
   }
   add_floors(report, roofline_at(plan.device, threads));
+  add_prediction(report, plan, layout, packed);
   return report;
 }
 

@@ -135,6 +135,20 @@ Json encode(const std::optional<T>& value) {
   return value ? encode(*value) : Json();
 }
 
+Json encode(const CalibrationResult::Level& level) {
+  return {{"name", level.name},
+          {"working_set_bytes", level.working_set_bytes},
+          {"read_bytes_per_second", level.read_bytes_per_second},
+          {"copy_bytes_per_second", level.copy_bytes_per_second}};
+}
+
+Json encode(const CalibrationResult::Kernel& kernel) {
+  return {{"name", kernel.name},
+          {"samples", kernel.samples},
+          {"efficiency", kernel.efficiency},
+          {"error", kernel.error}};
+}
+
 template <class Range>
 Json encode_all(const Range& values) {
   Json list = Json::array();
@@ -368,6 +382,23 @@ std::string to_json(const NodeRoofline& roofline) {
 }
 
 std::string to_json(const Resolved& resolved) { return dump(encode(resolved)); }
+std::string to_json(const CalibrationResult& result) {
+  Json profiles = Json::array();
+  for (const CalibrationResult::Profile& profile : result.profiles) {
+    profiles.push_back({{"threads", profile.threads},
+                        {"fp32_flops_per_second", profile.fp32_flops_per_second},
+                        {"levels", encode_all(profile.levels)},
+                        {"kernels", encode_all(profile.kernels)}});
+  }
+  return dump({{"path", result.path.string()},
+               {"device", result.device},
+               {"description", result.description},
+               {"seconds", result.seconds},
+               {"rounds", result.rounds},
+               {"noise", result.noise},
+               {"profiles", std::move(profiles)}});
+}
+
 std::string to_json(const Roofline& roofline) { return dump(encode(roofline)); }
 std::string to_json(const KernelDescriptor& kernel) { return dump(encode(kernel)); }
 std::string to_json(std::span<const KernelDescriptor> kernels) { return dump(encode_all(kernels)); }

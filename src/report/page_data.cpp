@@ -154,7 +154,7 @@ Json view_of(const Report& report) {
           {"bandwidth", report.resolved.roofline.bytes_per_second},
           {"peaks", peaks_of(report)},
           {"memory",
-           {{"weights", report.weight_bytes},
+           {{"weights", report.packed_weight_bytes},
             {"state", report.state_bytes},
             {"peak", report.peak_bytes},
             {"capacity", report.memory_bytes}}},

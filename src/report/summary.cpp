@@ -40,9 +40,10 @@ std::string bounds_text(const Report& report) {
 }
 
 std::string memory_text(const Report& report) {
-  const uint64_t held = std::min(report.weight_bytes + report.state_bytes, report.peak_bytes);
+  const uint64_t held =
+      std::min(report.packed_weight_bytes + report.state_bytes, report.peak_bytes);
   return fmt::format("{} of {}: {} weights, {}{} activations", format_size(report.peak_bytes),
-                     format_size(report.memory_bytes), format_size(report.weight_bytes),
+                     format_size(report.memory_bytes), format_size(report.packed_weight_bytes),
                      report.state_bytes > 0 ? format_size(report.state_bytes) + " cache, " : "",
                      format_size(report.peak_bytes - held));
 }
@@ -120,6 +121,7 @@ std::vector<Fact> facts_of(const Report& report) {
   std::vector<Fact> facts;
   if (!report.dims.sizes.empty()) facts.push_back({"Dimensions", dims_text(report.dims)});
   facts.push_back({"Time", time_text(report)});
+  if (!report.prediction_note.empty()) facts.push_back({"", report.prediction_note});
   if (report.floor_seconds > 0) facts.push_back({"Bound", bounds_text(report)});
   facts.push_back(
       {"Work",

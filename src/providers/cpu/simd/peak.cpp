@@ -43,10 +43,20 @@ float read_memory(const float* from, int64_t length) {
   return total(sums);
 }
 
+// The addition keeps it from becoming a memcpy, which bypasses the caches as few kernels do.
+void copy_memory(const float* from, float* to, int64_t length) {
+  for (int64_t i = 0; i < length; i += kStreams * kLanes) {
+    RIDGELINE_UNROLL
+    for (int64_t v = 0; v < kStreams * kLanes; v += kLanes) {
+      store(hn::Add(load(from + i + v), splat(1)), to + i + v);
+    }
+  }
+}
+
 }  // namespace
 
 constinit const PeakRoutines PeakRoutines::RIDGELINE_ISA{2 * kLanes * kChains, compute_fmas,
-                                                         read_memory};
+                                                         read_memory, copy_memory};
 
 }  // namespace ridgeline::cpu
 HWY_AFTER_NAMESPACE();

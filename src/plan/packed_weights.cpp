@@ -1,0 +1,39 @@
+#include "plan/packed_weights.h"
+
+#include <set>
+#include <string>
+
+#include "base/dtype.h"
+#include "plan/cost.h"
+
+namespace ridgeline {
+
+PackedWeights packed_weights(const Plan& plan) {
+  PackedWeights packed{weight_bytes(plan), std::vector<int64_t>(plan.steps.size())};
+  std::set<std::pair<uint64_t, std::string>> forms;
+  std::set<uint64_t> replaced;
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    const Step& step = plan.steps[i];
+    const bool packs = std::ranges::any_of(step.inputs, [&](int slot) {
+      return plan.buffers[plan.slots[slot].buffer].kind == Buffer::Kind::kPacked;
+    });
+    if (!packs || !step.kernel->load) continue;
+
+    WeightStore store;
+    store.set_supplier([&](const WeightStore::Form& form) {
+      const Constant& constant = form.constant;
+      // A weight that is only declared, with a format, is taken to stay in it.
+      if (constant.storage() == nullptr) {
+        const uint64_t plain = constant.size() * dtype_size(constant.dtype());
+        packed.growth[i] += static_cast<int64_t>(form.bytes - plain);
+        if (forms.emplace(constant.key(), form.format).second) packed.bytes += form.bytes;
+        if (replaced.insert(constant.key()).second) packed.bytes -= plain;
+      }
+      return std::make_shared<const std::byte>();
+    });
+    step.kernel->load({step.chain, plan.device, store});
+  }
+  return packed;
+}
+
+}  // namespace ridgeline
