@@ -11,6 +11,7 @@
 #include "formats/onnx/operators.h"
 #include "ops/composite.h"
 #include "ops/decoder.h"
+#include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
 #include "ops/sources.h"
