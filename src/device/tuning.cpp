@@ -21,6 +21,8 @@ std::vector<PointSpec> points_of(Tuning& t) {
       {"prefetched_input", "min_elements", &t.prefetched_input.min_elements, 1, 0x1p40},
       {"elementwise", "block_elements", &t.elementwise.block_elements, 64, kMaxBlockElements},
       {"normalize", "band_elements", &t.normalize.band_elements, 1, 0x1p20},
+      {"matvec", "group_elements", &t.matvec.group_elements, 1, 0x1p20},
+      {"matvec", "packed_columns", &t.matvec.packed_columns, 1, 4096},
   };
 }
 

@@ -64,6 +64,11 @@ struct Tuning {
   struct Normalize {
     int64_t band_elements;
   } normalize;
+
+  struct MatVec {
+    int64_t group_elements;
+    int64_t packed_columns;
+  } matvec;
 };
 
 // A family's point, or a route's threshold. Kernels are right for every value in its range.

@@ -8,6 +8,7 @@
 #include "ops/decoder.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
+#include "ops/linalg.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
 #include "ops/recode.h"
@@ -123,6 +124,11 @@ struct Registry {
                              &kRotaryEmbedding,
                              &kCachedAttention,
                              &kMixtureOfExperts,
+                             &kGram,
+                             &kCholesky,
+                             &kTriangularSolve,
+                             &kMatVec,
+                             &kGramVec,
                              &kOpaque};
 };
 

@@ -21,6 +21,10 @@ bool is_weight(const Value* value) {
 }  // namespace
 
 ChainFormats formats_of(const Chain& chain) {
+  // A node that states its precision asks for its operands to be rounded to that.
+  if (!chain.nodes.empty() && chain.nodes[0]->attributes.has("precision")) {
+    return {chain.nodes[0]->attributes.dtype("precision")};
+  }
   for (const Node* node : chain.nodes) {
     if (std::ranges::none_of(node->inputs, is_weight)) continue;
     if (const std::optional<NodeFormats> formats = formats_of(*node)) {

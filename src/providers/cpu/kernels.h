@@ -22,16 +22,20 @@ struct KernelSpec {
   decltype(Kernel::flops) flops;
   double efficiency = 1;
   std::vector<std::string> families;  // Whose points it reads, besides an Elementwise node's.
+  std::optional<ComputeUnit> unit;    // If the first input's type does not tell.
 };
 
 using KernelSpecs = std::vector<KernelSpec>;
 
 KernelSpecs attention_kernels();
+KernelSpecs cholesky_kernels();
 KernelSpecs convolution_kernels();
 KernelSpecs depthwise_kernels();
 KernelSpecs elementwise_kernels();
 KernelSpecs gather_kernels();
+KernelSpecs gram_kernels();
 KernelSpecs matmul_kernels();
+KernelSpecs matvec_kernels();
 KernelSpecs movement_kernels();
 KernelSpecs normalize_kernels();
 KernelSpecs pool_kernels();

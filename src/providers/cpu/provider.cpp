@@ -21,6 +21,7 @@ Kernel kernel_for(const KernelSpec& spec, std::string_view instructions) {
       .resources = {.threads = 0},
       .determinism = Determinism::kInvariant,
       .lowering = "highway",
+      .unit = spec.unit,
       .families = spec.families,
       .source = fmt::format("cpu/{}", spec.source)};
   if (std::ranges::count(spec.implements, "Elementwise") > 0) {
@@ -36,7 +37,8 @@ void add_kernels(KernelRegistry& registry, std::span<const std::string_view> ins
   for (const auto family :
        {matmul_kernels, convolution_kernels, winograd_kernels, depthwise_kernels, pool_kernels,
         attention_kernels, softmax_kernels, normalize_kernels, elementwise_kernels, reduce_kernels,
-        gather_kernels, movement_kernels, source_kernels}) {
+        gather_kernels, movement_kernels, source_kernels, gram_kernels, cholesky_kernels,
+        matvec_kernels}) {
     for (const KernelSpec& spec : family()) {
       for (const std::string_view set : instruction_sets) registry.add(kernel_for(spec, set));
     }
