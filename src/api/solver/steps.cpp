@@ -1,0 +1,123 @@
+#include "api/solver/steps.h"
+
+#include <fmt/core.h>
+
+#include "api/engine.h"
+#include "api/timing.h"
+#include "ops/linalg.h"
+#include "ops/movement.h"
+#include "plan/planner.h"
+#include "providers/builtin.h"
+#include "report/build_report.h"
+
+namespace ridgeline::solver {
+namespace {
+
+// A solver needs about ten. Batches of ever new sizes must not pile up plans and their memory.
+constexpr size_t kMaxLoaded = 24;
+
+std::shared_ptr<const Plan> plan_of(std::span<const Operation> operations, const Device& device) {
+  Graph graph;
+  Builder builder(graph);
+  for (const Operation& operation : operations) {
+    builder.set_origins({operation.name});
+    std::vector<Value*> inputs;
+    for (const Tensor& input : operation.inputs) {
+      inputs.push_back(graph.add_input(fmt::format("input{}", graph.inputs().size()),
+                                       {input.dtype(), to_shape(input.shape())}));
+    }
+    if (operation.transposed) inputs[0] = ops::transpose(builder, inputs[0], {1, 0});
+    for (Value* output : builder.add_node(*operation.op, inputs, operation.attributes)->outputs) {
+      graph.add_output(fmt::format("output{}", graph.outputs().size()), output);
+    }
+  }
+  return make_plan(std::move(graph), device, builtin_kernels());
+}
+
+std::string key_of(const Operation& operation) {
+  std::string key = fmt::format("{} {} {}", operation.op->name, operation.attributes.to_string(),
+                                operation.transposed);
+  for (const Tensor& input : operation.inputs) {
+    key += fmt::format(" {}{}", dtype_name(input.dtype()), format_sizes(input.shape()));
+  }
+  return key;
+}
+
+}  // namespace
+
+Operation Operation::gram(const Stored& a, Tensor row_scale, Tensor centre, Tensor column_scale,
+                          DType precision) {
+  return {&ops::kGram,
+          "Gram matrix",
+          {a.tensor, std::move(row_scale), std::move(centre), std::move(column_scale)},
+          {{"precision", precision}},
+          a.transposed};
+}
+
+Operation Operation::cholesky(Tensor gram, Tensor scale, Tensor shift, DType precision) {
+  return {&ops::kCholesky,
+          "factor",
+          {std::move(gram), std::move(scale), std::move(shift)},
+          {{"precision", precision}}};
+}
+
+Operation Operation::triangular_solve(Tensor factor, Tensor vectors, bool transposed) {
+  return {&ops::kTriangularSolve,
+          transposed ? "back substitution" : "forward substitution",
+          {std::move(factor), std::move(vectors)},
+          {{"transposed", int64_t{transposed}}}};
+}
+
+Operation Operation::matvec(const Stored& a, Tensor vectors) {
+  return {&ops::kMatVec, "product with X", {a.tensor, std::move(vectors)}, {}, a.transposed};
+}
+
+Operation Operation::gramvec(const Stored& a, Tensor vectors, Tensor offset, Tensor weights) {
+  return {&ops::kGramVec,
+          "residual against X",
+          {a.tensor, std::move(vectors), std::move(offset), std::move(weights)},
+          {},
+          a.transposed};
+}
+
+Steps::Steps(const SolverOptions& options)
+    : device_(find_device(options.device)), threads_(thread_count(device_, options.threads)) {}
+
+Steps::~Steps() = default;
+
+std::vector<Tensor> Steps::run(const Operation& operation) {
+  const std::string key = key_of(operation);
+  if (!loaded_.contains(key)) {
+    if (loaded_.size() >= kMaxLoaded) loaded_.clear();
+    // With a pool of its own, a large step keeps its pages however many small ones run in between.
+    WeightStore none;
+    loaded_.emplace(key, std::make_unique<Executable>(plan_of({&operation, 1}, device_), threads_,
+                                                      none, std::make_shared<MemoryPool>()));
+  }
+  const Stopwatch stopwatch;
+  std::vector<Tensor> outputs = loaded_.at(key)->run(operation.inputs, {});
+  if (trace_ != nullptr) {
+    trace_->seconds.push_back(stopwatch.seconds());
+    for (Tensor& input : trace_->operations.emplace_back(operation).inputs) {
+      input = outline(input.shape(), input.dtype());
+    }
+  }
+  return outputs;
+}
+
+Report Steps::explain(const Trace& trace) const {
+  Report report = build_report(*plan_of(trace.operations, device_), {}, threads_);
+  if (trace.seconds.empty()) return report;
+  // A conversion's time is in that of the step which it serves.
+  std::vector<double> seconds;
+  auto next = trace.seconds.begin();
+  for (const StepReport& step : report.steps) seconds.push_back(step.conversion ? 0 : *next++);
+  add_timings(report, seconds, measure_roofline(device_.name, threads_));
+  return report;
+}
+
+Tensor outline(Sizes shape, DType dtype) {
+  return Tensor::borrow(dtype, std::move(shape), nullptr);
+}
+
+}  // namespace ridgeline::solver
