@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/language_model.h"
 #include "base/fail.h"
 #include "base/os/threads.h"
 #include "device/host.h"
@@ -17,6 +18,7 @@
 namespace ridgeline {
 
 std::shared_ptr<const onnx::Model> load_model(ModelSource source) {
+  require_runnable(source);
   if (auto* model = std::get_if<ModelBytes>(&source)) {
     return onnx::parse_model(std::move(model->bytes));
   }
@@ -41,6 +43,7 @@ Engine::Engine(std::shared_ptr<const onnx::Model> model, SessionOptions options,
       compiled_(compiled::consume(std::move(model), providers_, !options_.mmap)),
       signature_(onnx::signature_of(*compiled_.source)),
       inputs_(signature_.inputs) {
+  refuse_what_if(options_);
   if (options_.outputs && options_.outputs->empty()) {
     fail<InputError>("the list of outputs is empty; name a value, or leave it out for the file's");
   }

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "api/guard.h"
+#include "api/language_model.h"
 #include "api/planning.h"
 #include "api/timing.h"
 #include "api/workload.h"
@@ -59,6 +60,7 @@ Report explain_call(const Engine& engine, const Workload& workload, bool measure
 Report explain(ModelSource model, const SessionOptions& options, const Workload& workload,
                bool measure) {
   return guarded([&] {
+    if (is_config(model) && !measure) return explain_config(model, options, workload);
     const auto* path = std::get_if<std::filesystem::path>(&model);
     std::string name = path != nullptr ? path->string() : "";
     const Engine engine(load_model(std::move(model)), options, {.load = measure});

@@ -159,6 +159,15 @@ class Parser {
     app.add_option("--html", arguments_.html, "Also write the report as a page")->type_name("FILE");
     app.add_flag("--measure", arguments_.measure, "Run it and time each step");
     app.add_flag("--all-steps", arguments_.all_steps, "List every step, and cut nothing short");
+    app.get_option("MODEL")->description(
+        "An ONNX file, or a Hugging Face config.json or its folder");
+    SessionOptions& session = arguments_.session;
+    app.add_option("--weights", session.weights,
+                   "A config's weights as fp8, int4, nvfp4 or the like")
+        ->type_name("FORMAT");
+    app.add_option("--kv-cache", session.kv_cache, "The same for its cache")->type_name("FORMAT");
+    app.add_option("--device-count", session.device_count, "Split a config, tensor-parallel")
+        ->check(at_least(1));
   }
 
   void add_calibrate() {

@@ -28,6 +28,7 @@ Json encode(ComputeUnit unit) { return to_string(unit); }
 Json encode(DType dtype) { return dtype_name(dtype); }
 Json encode(const KernelDescriptor& kernel);
 Json encode(const StepReport& step);
+Json encode(const LanguageModelReport& model);
 Json encode(const CheckResult::Difference& difference);
 
 Json encode(const KernelDescriptor::Conversion& conversion) {
@@ -108,6 +109,26 @@ Json encode(const SavedTensor& saved) {
   Json json = encode(saved.tensor);
   json["file"] = saved.file;
   return json;
+}
+
+Json encode(const PhaseReport& phase) {
+  return {{"batch", phase.batch},
+          {"tokens", phase.tokens},
+          {"context", phase.context},
+          {"flops", count(phase.flops)},
+          {"bytes", count(phase.bytes)},
+          {"hardware_floor_seconds", phase.hardware_floor_seconds},
+          {"tokens_per_second", phase.tokens_per_second},
+          {"bound", phase.bound},
+          {"peak_bytes", phase.peak_bytes},
+          {"fits", phase.fits}};
+}
+
+Json encode(const WeightGroupReport& group) {
+  return {{"weights", group.weights},
+          {"activations", group.activations},
+          {"parameters", group.parameters},
+          {"bytes", group.bytes}};
 }
 
 Json encode(const StepReport::Store& store) {
@@ -242,6 +263,24 @@ Json encode(const StepReport& step) {
   return json;
 }
 
+Json encode(const LanguageModelReport& model) {
+  return {{"architecture", model.architecture},
+          {"layers", model.layers},
+          {"parameters", model.parameters},
+          {"active_parameters", model.active_parameters},
+          {"weights", model.weights},
+          {"weight_groups", encode_all(model.weight_groups)},
+          {"kv_cache", model.kv_cache},
+          {"cache_bytes", model.cache_bytes},
+          {"cache_bytes_per_token", model.cache_bytes_per_token},
+          {"prefill", encode(model.prefill)},
+          {"decode", encode(model.decode)},
+          {"device_count", model.device_count},
+          {"max_batch", model.max_batch},
+          {"min_devices", model.min_devices ? Json(*model.min_devices) : Json()},
+          {"notes", model.notes}};
+}
+
 Json encode(const CheckResult::Difference& difference) {
   Json json = encode(difference.step);
   json.update(encode(difference.comparison));
@@ -336,6 +375,7 @@ std::string to_json(const Report& report) {
                {"fp4_costing", report.fp4_costing}};
   put_dims(json, report.dims);
   put_timing(json, report.timing);
+  json["language_model"] = encode(report.language_model);
   json["resolved"] = encode(report.resolved);
   json["steps"] = encode_all(report.steps);
   return dump(json);

@@ -27,7 +27,11 @@ Pattern regular_expression(const std::string& text, const Field& field) {
 
 // ModelOpt writes a module as "*.gate" or as "*.gate.*". Both take in what lies within it.
 Pattern glob(const std::string& text) {
-  return [text, within = text + ".*"](const std::string& name) {
+  // Most names differ within a glob's literal start, which is much quicker to compare.
+  const size_t literal = text.find_last_of('.', text.find_first_of("*?[\\"));
+  const std::string start = text.substr(0, literal == std::string::npos ? 0 : literal);
+  return [text, start, within = text + ".*"](const std::string& name) {
+    if (!name.starts_with(start)) return false;
     const std::string dotted = name + ".";
     return fnmatch(text.c_str(), dotted.c_str(), 0) == 0 ||
            fnmatch(within.c_str(), dotted.c_str(), 0) == 0;
