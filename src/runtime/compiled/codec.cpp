@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <limits>
+#include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>
 
 #include "base/dtype.h"
