@@ -1,11 +1,13 @@
 """Device files, classes and their inheritance, and explaining for a device that is not at hand."""
 
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import ridgeline as rl
-from small_models import DENSE, SUM, WEIGHT, assert_dense, floats, model
+from small_models import DENSE, SUM, WEIGHT, assert_dense, floats, model, proto
 
 HOST = rl.devices()[0]
 DEVICES = {device["name"]: device for device in rl.devices()}
@@ -269,3 +271,26 @@ def test_classes_that_are_each_others_parents(write):
 def test_an_unknown_device(name, message):
     with pytest.raises(rl.InputError, match=message):
         rl.explain(SUM, device=name)
+
+
+def test_an_odd_block_gives_the_same_bits_past_the_caches(write):
+    feed = {"a": floats(4_200_001), "b": floats(4_200_001, seed=1)}
+    session = rl.Session(SUM, device=write(TUNED + "families.elementwise.block_elements = 67"))
+    np.testing.assert_array_equal(session.run(feed)["y"], feed["a"] + feed["b"])
+
+
+def test_explaining_reads_no_weights(tmp_path):
+    source = proto("g (float[n, 16384] x) => (float[] y) { v = Transpose(w) y = MatMul(x, v) }")
+    weight = source.graph.initializer.add(
+        name="w", dims=[32768, 16384], data_type=1, data_location=1
+    )
+    weight.external_data.add(key="location", value="weights")
+    (tmp_path / "big.onnx").write_bytes(source.SerializeToString())
+    with (tmp_path / "weights").open("wb") as file:
+        file.truncate(2 << 30)
+    code = (
+        "import ridgeline; print(ridgeline.explain('big.onnx')['weight_bytes']);"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    ).replace("big.onnx", str(tmp_path / "big.onnx"))
+    weight_bytes, peak_kib = subprocess.check_output([sys.executable, "-c", code]).split()
+    assert (int(weight_bytes), int(peak_kib) < 200_000) == (2 << 30, True)
