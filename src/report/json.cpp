@@ -2,25 +2,14 @@
 // except the two that only an elementwise step has.
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "base/fail.h"
+#include "report/device_json.h"
 #include "report/saved_tensor.h"
 #include "ridgeline/format.h"
 
 namespace ridgeline {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-std::string dump(const Json& json) {
-  return json.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
-}
-
-// FLOPs and bytes are counts, kept as doubles only so that they cannot overflow.
-Json count(double value) { return value < 0x1p53 ? Json(std::llround(value)) : Json(value); }
-
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json encode(double value) { return value; }
 Json encode(Layout layout) { return to_string(layout); }
@@ -33,66 +22,6 @@ Json encode(const CheckResult::Difference& difference);
 
 Json encode(const KernelDescriptor::Conversion& conversion) {
   return {{"from", encode(conversion.from)}, {"to", encode(conversion.to)}};
-}
-
-Json encode(const Exec& exec) {
-  return {{"verdict", to_string(exec.verdict)}, {"unit", encode(exec.unit)}};
-}
-
-Json encode(const DeviceRoofline& roofline) {
-  Json peaks = Json::object();
-  for (const auto& [unit, peak] : roofline.peaks) peaks[std::string(to_string(unit))] = peak;
-  return {{"peaks", peaks},
-          {"bytes_per_second", roofline.bytes_per_second},
-          {"memory_bytes", roofline.memory_bytes},
-          {"l2_bytes", roofline.l2_bytes == 0 ? Json() : Json(roofline.l2_bytes)},
-          {"activations_in_cache", roofline.activations_in_cache},
-          {"origin", text_or_null(roofline.origin)},
-          {"derived", roofline.derived},
-          {"unknown", roofline.unknown}};
-}
-
-Json encode(const DeviceInfo& device) {
-  return {{"name", device.name},
-          {"description", device.description},
-          {"providers", device.providers},
-          {"instructions", device.instructions},
-          {"cores", device.cores},
-          {"memory_bytes", device.memory_bytes},
-          {"available", device.available},
-          {"chain", device.chain},
-          {"roofline", encode(device.roofline)}};
-}
-
-Json encode_numbers(const std::map<std::string, double>& numbers) {
-  Json json = Json::object();
-  for (const auto& [name, value] : numbers) {
-    json[name] = value == std::floor(value) ? count(value) : Json(value);
-  }
-  return json;
-}
-
-Json encode(const Resolved::Rule& rule) {
-  return {{"name", rule.name}, {"operators", rule.operators}, {"from", rule.from}};
-}
-
-Json encode(const Resolved::Route& route) {
-  return {{"name", route.name},
-          {"family", route.family},
-          {"description", route.description},
-          {"thresholds", encode_numbers(route.thresholds)},
-          {"from", route.from}};
-}
-
-Json encode(const Resolved::Family& family) {
-  return {{"name", family.name}, {"points", encode_numbers(family.points)}, {"from", family.from}};
-}
-
-Json encode(const Resolved::Availability& entry) {
-  return {{"kernel", text_or_null(entry.kernel)},
-          {"implements", entry.implements},
-          {"available", entry.available()},
-          {"reason", text_or_null(entry.reason)}};
 }
 
 Json encode(const Roofline& roofline) {
@@ -177,26 +106,6 @@ Json encode_all(const Range& values) {
   return list;
 }
 
-Json encode(const Resolved& resolved) {
-  // Appended, as each insertion would search all the names before it.
-  Json::object_t exec;
-  exec.reserve(resolved.exec.size());
-  for (const Resolved::Node& node : resolved.exec) {
-    exec.Container::emplace_back(node.name, encode(node.exec));
-  }
-  return {{"device", resolved.device},
-          {"chain", resolved.chain},
-          {"planning", resolved.planning},
-          {"rules", encode_all(resolved.rules)},
-          {"routes", encode_all(resolved.routes)},
-          {"sources", resolved.sources},
-          {"availability", encode_all(resolved.availability)},
-          {"families", encode_all(resolved.families)},
-          {"roofline", encode(resolved.roofline)},
-          {"without_fp4", resolved.without_fp4},
-          {"exec", std::move(exec)}};
-}
-
 void put_dims(Json& json, const BoundDims& dims) {
   json["dims"] = dims.sizes;
   json["assumed_dims"] = dims.assumed;
@@ -245,7 +154,7 @@ Json encode(const StepReport& step) {
                {"inputs", encode_all(step.inputs)},
                {"outputs", encode_all(step.outputs)},
                {"fallback_reason", text_or_null(step.fallback_reason)},
-               {"exec", encode(step.exec)},
+               {"exec", exec_json(step.exec)},
                {"unit", encode(step.unit)},
                {"hardware_unit", encode(step.hardware_unit)},
                {"weight_bytes", count(step.weight_bytes)},
@@ -376,7 +285,7 @@ std::string to_json(const Report& report) {
   put_dims(json, report.dims);
   put_timing(json, report.timing);
   json["language_model"] = encode(report.language_model);
-  json["resolved"] = encode(report.resolved);
+  json["resolved"] = resolved_json(report.resolved);
   json["steps"] = encode_all(report.steps);
   return dump(json);
 }
@@ -415,13 +324,6 @@ std::string to_json(const BenchResult& result) {
   return dump(json);
 }
 
-std::string to_json(const NodeRoofline& roofline) {
-  Json json = {{"unit", encode(roofline.unit)}, {"flops_per_second", roofline.flops_per_second}};
-  json.update(encode(roofline));
-  return dump(json);
-}
-
-std::string to_json(const Resolved& resolved) { return dump(encode(resolved)); }
 std::string to_json(const CalibrationResult& result) {
   Json profiles = Json::array();
   for (const CalibrationResult::Profile& profile : result.profiles) {
@@ -442,7 +344,6 @@ std::string to_json(const CalibrationResult& result) {
 std::string to_json(const Roofline& roofline) { return dump(encode(roofline)); }
 std::string to_json(const KernelDescriptor& kernel) { return dump(encode(kernel)); }
 std::string to_json(std::span<const KernelDescriptor> kernels) { return dump(encode_all(kernels)); }
-std::string to_json(std::span<const DeviceInfo> devices) { return dump(encode_all(devices)); }
 std::string to_json(std::span<const SavedTensor> outputs) { return dump(encode_all(outputs)); }
 
 KernelDescriptor kernel_from_json(std::string_view json) {

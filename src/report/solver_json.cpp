@@ -1,18 +1,11 @@
 // The solver's results as JSON.
-#include <nlohmann/json.hpp>
-
+#include "report/json_value.h"
 #include "report/solved.h"
 #include "ridgeline/format.h"
 #include "ridgeline/solver.h"
 
 namespace ridgeline {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-std::string dump(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace);
-}
 
 Json encode(const SolveInfo& info) {
   return {{"form", to_string(info.form)},
