@@ -3,10 +3,13 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <random>
 #include <set>
 
 #include "base/os/memory.h"
+#include "device/tuning.h"
 #include "plan/memory_layout.h"
 #include "providers/builtin.h"
 #include "providers/cases.h"
@@ -113,6 +116,35 @@ TEST(CpuKernels, MatchTheReferenceWithTheSameBitsOnAnyThreadsAndInstructions) {
       expect_same_bits(planned.run(2, bindings()), actual);
       if (with_fma.empty()) with_fma = actual;
       expect_same_bits(actual, with_fma);
+    }
+  }
+}
+
+// The host with each point at `position` along its range, and each route on or off.
+Device tuned(const std::function<double()>& position, bool routes, int64_t l2_bytes) {
+  Tuning tuning{};
+  for (const PointSpec& point : points_of(tuning)) {
+    const double value = point.least * std::pow(point.most / point.least, position());
+    std::visit([&]<class T>(T* field) { *field = static_cast<T>(value); }, point.field);
+  }
+  for (const RouteSpec& route : routes_of(tuning)) *route.on = routes;
+  Device device = find_device("cpu");
+  device.tuning = std::make_shared<Tuning>(tuning);
+  device.l2_bytes = l2_bytes;
+  return device;
+}
+
+TEST(CpuKernels, GiveTheSameBitsForAnyPointsThatAClassCanSet) {
+  std::mt19937 random(1);
+  const auto anywhere = [&] { return std::uniform_real_distribution()(random); };
+  for (const KernelCase& test : all_cases()) {
+    SCOPED_TRACE(test.kernel + " " + test.label);
+    const std::vector<Tensor> usual =
+        Planned::from(test.draw, find_device("cpu")).run(1, bindings());
+    for (const Device& device :
+         {tuned([] { return 0; }, true, 64 << 10), tuned([] { return 1; }, true, int64_t{64} << 30),
+          tuned(anywhere, anywhere() < 0.5, 256 << 10)}) {
+      expect_same_bits(run_fenced(Planned::from(test.draw, device), 3), usual);
     }
   }
 }
