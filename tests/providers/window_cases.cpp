@@ -63,6 +63,30 @@ void add_convolution(std::vector<KernelCase>& cases, const std::string& kernel, 
        tolerance});
 }
 
+// A depthwise convolution, after a 1×1 one that expands `narrow` channels and before one that
+// projects onto `projected`, where those are not 0.
+void add_separable(std::vector<KernelCase>& cases, const Geometry& g, int64_t narrow,
+                   int64_t projected) {
+  const auto conv = [](Sketch& s, Value* x, const Geometry& geometry, const Sizes& filters) {
+    Attributes attributes = geometry.attributes();
+    attributes.set("groups", x->shape()[1].constant() / filters[1]);
+    return s.add(kAdd,
+                 {s.add(kConv, {x, s.weight(filters)}, attributes), s.weight({filters[0], 1, 1})});
+  };
+  const auto draw = [=](Sketch& s) {
+    const Geometry point{.size = {1, 1}};
+    const int64_t wide = g.input[1];
+    Value* x = s.input({g.input[0], narrow == 0 ? wide : narrow, g.input[2], g.input[3]});
+    if (narrow != 0) x = s.add(kTanh, {conv(s, x, point, {wide, narrow, 1, 1})});
+    x = s.add(kMax, {conv(s, x, g, {wide, 1, g.size[0], g.size[1]}), s.number(0)});
+    if (projected != 0) x = conv(s, x, point, {projected, wide, 1, 1});
+    const Sizes shape = evaluate(x->shape());
+    return s.add(kMul, {s.add(kAdd, {x, s.input(shape)}), s.input({shape[2], 1})});
+  };
+  cases.push_back({narrow != 0 && projected != 0 ? "bottleneck" : "separable",
+                   g.label() + format_sizes(Sizes{narrow, projected}), draw, 4e-6});
+}
+
 void add_pools(std::vector<KernelCase>& cases, const Geometry& g, bool ceil_mode) {
   cases.push_back({"max_pool", g.label(), [=](Sketch& s) {
                      // The square root makes NaN of one element in twenty.
@@ -97,6 +121,11 @@ void add_window_cases(std::vector<KernelCase>& cases) {
   add_convolution(cases, "winograd", {{2, 35, 9, 14}, {3, 3}, 1, 0, 3}, 37, 1, kWinograd);
   add_convolution(cases, "winograd", {{3, 32, 27, 26}, {3, 3}, 1, 1, 1}, 32, 1, kWinograd);
   add_convolution(cases, "winograd", {{1, 370, 3, 4}, {3, 3}, 1, 1, 1}, 361, 1, kWinograd);
+
+  add_separable(cases, {{2, 67, 53, 37}, {3, 3}, 1, 1, 1}, 5, 19);
+  add_separable(cases, {{1, 72, 5, 400}, {2, 3}, 3, 4, 1, 2}, 3, 8);
+  add_separable(cases, {{1, 96, 38, 37}, {3, 3}, 2, 0, 1}, 8, 0);
+  add_separable(cases, {{2, 96, 38, 37}, {3, 2}, 2, 1, 1}, 0, 7);
 
   for (const int64_t channels : {3, 8, 17, 40, 147}) {
     for (const Geometry& g : std::vector<Geometry>{{{2, channels, 7, 9}, {3, 3}, 1, 1, 1},

@@ -1,6 +1,8 @@
 // Convolution of any rank as an implicit matrix product on channels-last data. A row of the left
 // operand is an output pixel's window, read where it lies as a few contiguous segments, so nothing
 // is unfolded. Only an input that needs padding is copied.
+#include "providers/cpu/convolution.h"
+
 #include <fmt/core.h>
 
 #include "ops/window.h"
@@ -102,19 +104,7 @@ class Convolution : public Executor {
         gemm_(routines_for<GemmRoutines>(device_.instructions)),
         window_(ops::Window::from(chain_.nodes[0]->attributes)),
         epilogue_(context) {
-    if (!chain_.inputs[1]->is_constant()) return;
-    const Constant& weights = *chain_.inputs[1]->constant;
-    const Filters filters(weights.shape(), chain_);
-    packed_ = context.weights.packed(
-        weights,
-        fmt::format("{} groups of filters in panels of {}", filters.groups, gemm_.panel_width),
-        filters.groups * filters.group_floats(gemm_) * sizeof(float),
-        [&](std::byte* to) {
-          filters.pack(weights.evaluate().values<float>().data(), gemm_,
-                       reinterpret_cast<float*>(to));
-        },
-        panel_permutation(gemm_, filters.groups, {filters.taps, filters.channels},
-                          {1, filters.taps}, filters.outputs, filters.depth()));
+    if (chain_.inputs[1]->is_constant()) packed_ = packed_filters(context);
   }
 
   void run(const Call& call) const override {
@@ -163,6 +153,21 @@ class Convolution : public Executor {
 };
 
 }  // namespace
+
+WeightStore::Bytes packed_filters(const LoadContext& context) {
+  const auto& gemm = routines_for<GemmRoutines>(context.device.instructions);
+  const Constant& weights = *context.chain.inputs[1]->constant;
+  const Filters filters(weights.shape(), context.chain);
+  return context.weights.packed(
+      weights,
+      fmt::format("{} groups of filters in panels of {}", filters.groups, gemm.panel_width),
+      filters.groups * filters.group_floats(gemm) * sizeof(float),
+      [&](std::byte* to) {
+        filters.pack(weights.evaluate().values<float>().data(), gemm, reinterpret_cast<float*>(to));
+      },
+      panel_permutation(gemm, filters.groups, {filters.taps, filters.channels}, {1, filters.taps},
+                        filters.outputs, filters.depth()));
+}
 
 KernelSpecs convolution_kernels() {
   KernelSpecs specs;

@@ -1,4 +1,6 @@
 // Convolution with one filter for each channel.
+#include "providers/cpu/depthwise.h"
+
 #include "providers/cpu/epilogue.h"
 #include "providers/cpu/routines.h"
 #include "providers/cpu/stencil_walk.h"
@@ -8,9 +10,7 @@ namespace ridgeline::cpu {
 namespace {
 
 bool accepts(const Chain& chain) {
-  const Shape& weights = chain.inputs[1]->shape();
-  return Epilogue::accepts(chain) && weights[1] == 1 &&
-         weights[0] == chain.nodes[0]->attributes.integer("groups");
+  return Epilogue::accepts(chain) && is_depthwise(*chain.nodes[0]);
 }
 
 struct Scratch : ScratchPlan {
@@ -27,15 +27,8 @@ class Depthwise : public Executor {
         device_(context.device),
         stencil_(routines_for<StencilRoutines>(device_.instructions)),
         window_(ops::Window::from(chain_.nodes[0]->attributes)),
-        epilogue_(context) {
-    const Constant& weights = *chain_.inputs[1]->constant;
-    const Sizes shape{weights.shape()[0], element_count(window_.size)};
-    const Permutation transpose{{shape, 0, {shape[1], 1}, 0, {1, shape[0]}}};
-    packed_ = context.weights.packed(
-        weights, "tap after tap", weights.size() * sizeof(float),
-        [&](std::byte* to) { permute(transpose, DType::kFloat32, weights.evaluate().data(), to); },
-        transpose);
-  }
+        epilogue_(context),
+        packed_(packed_taps(context)) {}
 
   void run(const Call& call) const override {
     const Scratch scratch(chain_, call, device_, call.team.threads());
@@ -59,6 +52,21 @@ class Depthwise : public Executor {
 };
 
 }  // namespace
+
+bool is_depthwise(const Node& conv) {
+  const Shape& weights = conv.inputs[1]->shape();
+  return weights[1] == 1 && weights[0] == conv.attributes.integer("groups");
+}
+
+WeightStore::Bytes packed_taps(const LoadContext& context) {
+  const Constant& weights = *context.chain.inputs[1]->constant;
+  const Sizes shape{weights.shape()[0], element_count(std::span(weights.shape()).subspan(2))};
+  const Permutation transpose{{shape, 0, {shape[1], 1}, 0, {1, shape[0]}}};
+  return context.weights.packed(
+      weights, "tap after tap", weights.size() * sizeof(float),
+      [&](std::byte* to) { permute(transpose, DType::kFloat32, weights.evaluate().data(), to); },
+      transpose);
+}
 
 KernelSpecs depthwise_kernels() {
   KernelSpecs specs;

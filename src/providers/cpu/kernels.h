@@ -40,6 +40,7 @@ KernelSpecs movement_kernels();
 KernelSpecs normalize_kernels();
 KernelSpecs pool_kernels();
 KernelSpecs reduce_kernels();
+KernelSpecs separable_kernels();
 KernelSpecs softmax_kernels();
 KernelSpecs source_kernels();
 KernelSpecs winograd_kernels();

@@ -35,10 +35,10 @@ Kernel kernel_for(const KernelSpec& spec, std::string_view instructions) {
 
 void add_kernels(KernelRegistry& registry, std::span<const std::string_view> instruction_sets) {
   for (const auto family :
-       {matmul_kernels, convolution_kernels, winograd_kernels, depthwise_kernels, pool_kernels,
-        attention_kernels, softmax_kernels, normalize_kernels, elementwise_kernels, reduce_kernels,
-        gather_kernels, movement_kernels, source_kernels, gram_kernels, cholesky_kernels,
-        matvec_kernels}) {
+       {matmul_kernels, convolution_kernels, winograd_kernels, depthwise_kernels, separable_kernels,
+        pool_kernels, attention_kernels, softmax_kernels, normalize_kernels, elementwise_kernels,
+        reduce_kernels, gather_kernels, movement_kernels, source_kernels, gram_kernels,
+        cholesky_kernels, matvec_kernels}) {
     for (const KernelSpec& spec : family()) {
       for (const std::string_view set : instruction_sets) registry.add(kernel_for(spec, set));
     }
