@@ -11,12 +11,12 @@ using ::testing::Not;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-using Step = std::function<Value*(Sketch&, Value*)>;
+using Step = std::function<Value*(Draft&, Value*)>;
 
-Value* unchanged(Sketch& /*s*/, Value* x) { return x; }
+Value* unchanged(Draft& /*s*/, Value* x) { return x; }
 
 Step scaled(const Op& op, double by) {
-  return [&op, by](Sketch& s, Value* x) { return s.with(op, x, by); };
+  return [&op, by](Draft& s, Value* x) { return s.with(op, x, by); };
 }
 
 // MatMul, Softmax, MatMul, with a step of choice at each place between them.
@@ -30,7 +30,7 @@ struct Attention {
   int from_last_axis = 0;
   Step on_weights = unchanged;
 
-  Value* operator()(Sketch& s) const {
+  Value* operator()(Draft& s) const {
     Value* q = on_queries(s, s.input(queries));
     Value* k = on_keys_and_values(s, s.input(keys));
     Value* v = on_keys_and_values(s, s.input(keys));
@@ -44,12 +44,12 @@ struct Attention {
 };
 
 Step nan_to(double value) {
-  return [=](Sketch& s, Value* x) { return s.op(kWhere, {s.op(kIsNaN, {x}), s.number(value), x}); };
+  return [=](Draft& s, Value* x) { return s.op(kWhere, {s.op(kIsNaN, {x}), s.number(value), x}); };
 }
 
 // Hides the keys more than `ahead` after a query, by selection or by an added mask.
 Step hide_later(int ahead, double hidden, bool added = false) {
-  return [=](Sketch& s, Value* scores) {
+  return [=](Draft& s, Value* scores) {
     Value* last = s.with(kAdd, s.range({scores->shape()[2], 1}), ahead);
     Value* later = s.op(kLess, {last, s.range({scores->shape()[3]})});
     later = s.reshape(later, {1, 1, scores->shape()[2], scores->shape()[3]});
@@ -59,25 +59,25 @@ Step hide_later(int ahead, double hidden, bool added = false) {
 }
 
 Step masked_fill(double value) {
-  return [=](Sketch& s, Value* scores) {
+  return [=](Draft& s, Value* scores) {
     return s.op(kWhere,
                 {s.input({batch(), 1, 1, length()}, DType::kBool), s.number(value), scores});
   };
 }
 
-Value* add_bias(Sketch& s, Value* scores) {
+Value* add_bias(Draft& s, Value* scores) {
   return s.op(kAdd, {s.input({1, 4, length(), length()}), scores});
 }
 
 Step in_turn(const std::vector<Step>& steps) {
-  return [=](Sketch& s, Value* x) {
+  return [=](Draft& s, Value* x) {
     for (const Step& step : steps) x = step(s, x);
     return x;
   };
 }
 
 Step repeat_heads(int axis) {
-  return [=](Sketch& s, Value* x) {
+  return [=](Draft& s, Value* x) {
     Shape split = x->shape();
     split.insert(split.begin() + axis, 1);
     Value* repeated = s.expand(s.reshape(x, split), {batch(), 2, 2, length(), 3});
@@ -108,7 +108,7 @@ TEST(Attention, MatchesEverySpelling) {
 TEST(Attention, KeepsAPaddingMaskSmall) {
   const Graph graph = checked_rewrite(Attention{
       .on_scores =
-          [](Sketch& s, Value* scores) {
+          [](Draft& s, Value* scores) {
             Value* keep = s.input({batch(), 1, 1, length()}, DType::kBool);
             keep = s.expand(keep, {batch(), 1, length(), length()});
             return s.op(kAdd, {s.op(kWhere, {keep, s.number(0), s.number(-kInfinity)}), scores});
@@ -119,7 +119,7 @@ TEST(Attention, KeepsAPaddingMaskSmall) {
 }
 
 TEST(Attention, DropsAMaskOfZeros) {
-  const Graph graph = checked_rewrite(Attention{.on_scores = [](Sketch& s, Value* scores) {
+  const Graph graph = checked_rewrite(Attention{.on_scores = [](Draft& s, Value* scores) {
     Value* keep = s.expand(s.scalar(DType::kBool, 1), {batch(), 1, length(), length()});
     return s.op(kAdd, {scores, s.op(kWhere, {keep, s.number(0), s.number(-1e4)})});
   }});
@@ -156,11 +156,11 @@ TEST(Attention, TakesSelectionsAndAddedMasksInOrder) {
 }
 
 TEST(Attention, LeavesLookAlikes) {
-  const Step shown = [](Sketch& s, Value* x) {
+  const Step shown = [](Draft& s, Value* x) {
     s.output(x);
     return x;
   };
-  const Step wider_mask = [](Sketch& s, Value* scores) {
+  const Step wider_mask = [](Draft& s, Value* scores) {
     return s.op(kAdd, {scores, s.input({2, 1, 3})});
   };
   for (const Attention& miss : {

@@ -12,35 +12,35 @@ using namespace ops;
 TEST(Folding, RemovesWhatIsKnownOrRepeated) {
   expect_outlines({
       {"constants", "MatMul",
-       [](Sketch& s) {
+       [](Draft& s) {
          Value* weights = s.transpose(s.with(kMul, s.weight({40, 30}), 2), {1, 0});
          return s.op(kMatMul, {s.input({batch(), 30}), weights});
        }},
-      {"large broadcast", "Broadcast", [](Sketch& s) { return s.expand(s.weight({9}), {999, 9}); }},
+      {"large broadcast", "Broadcast", [](Draft& s) { return s.expand(s.weight({9}), {999, 9}); }},
       {"narrow weight", "{Cast} Transpose",
-       [](Sketch& s) {
+       [](Draft& s) {
          return s.transpose(s.cast(s.weight({64, 64}, DType::kFloat16), DType::kFloat32), {1, 0});
        }},
       {"sizes", "Dims",
-       [](Sketch& s) { return s.with(kMul, dims(s, {batch(), length()}, {2}), 3); }},
+       [](Draft& s) { return s.with(kMul, dims(s, {batch(), length()}, {2}), 3); }},
       {"dead nodes", "{Abs}",
-       [](Sketch& s) {
+       [](Draft& s) {
          Value* x = s.input({3});
          s.op(kExp, {s.op(kNeg, {x})});
          return s.op(kAbs, {x});
        }},
       {"duplicates", "{Add Mul}",
-       [](Sketch& s) {
+       [](Draft& s) {
          Value* x = s.input({3});
          return s.op(kMul, {s.with(kAdd, x, 2), s.op(kAdd, {s.number(2), x})});
        }},
       {"other attributes", "ReduceSum ReduceSum {Add}",
-       [](Sketch& s) {
+       [](Draft& s) {
          Value* x = s.input({3, 3});
          return s.op(kAdd, {s.reduce(kReduceSum, x, 0), s.reduce(kReduceSum, x, 1)});
        }},
       {"a chain deeper than a recipe", "{Neg Neg}",
-       [](Sketch& s) {
+       [](Draft& s) {
          Value* x = s.weight({3});
          for (int i = 0; i < kMaxRecipeDepth + 2; ++i) x = s.op(kNeg, {x});
          return x;
@@ -49,7 +49,7 @@ TEST(Folding, RemovesWhatIsKnownOrRepeated) {
 }
 
 TEST(Folding, ReadsNoLargeConstant) {
-  Graph graph = drawn([](Sketch& s) {
+  Graph graph = drawn([](Draft& s) {
     const auto unreadable = [&](Sizes shape, uint64_t key) {
       return s.constant(Constant::lazy(DType::kFloat32, std::move(shape), key,
                                        []() -> Tensor { throw Error("a weight was read"); }));
@@ -76,26 +76,23 @@ TEST(Folding, KeepsOpaqueNodesApart) {
 
 TEST(CanonicalForm, MergesMoves) {
   expect_outlines({
-      {"reshapes", "",
-       [](Sketch& s) { return s.reshape(s.reshape(s.input({2, 3}), {6}), {2, 3}); }},
+      {"reshapes", "", [](Draft& s) { return s.reshape(s.reshape(s.input({2, 3}), {6}), {2, 3}); }},
       {"transposes", "Transpose",
-       [](Sketch& s) {
-         return s.transpose(s.transpose(s.input({2, 3, 4}), {1, 2, 0}), {0, 2, 1});
-       }},
+       [](Draft& s) { return s.transpose(s.transpose(s.input({2, 3, 4}), {1, 2, 0}), {0, 2, 1}); }},
       {"square transpose", "Transpose",
-       [](Sketch& s) { return s.transpose(s.input({3, 3}), {1, 0}); }},
+       [](Draft& s) { return s.transpose(s.input({3, 3}), {1, 0}); }},
       {"broadcasts", "Broadcast",
-       [](Sketch& s) { return s.expand(s.expand(s.input({1}), {3}), {batch(), 3}); }},
+       [](Draft& s) { return s.expand(s.expand(s.input({1}), {3}), {batch(), 3}); }},
       {"slices", "Slice",
-       [](Sketch& s) { return slice(s, slice(s, s.input({20}), {18}, {9}, {-2}), {1}, {3}, {3}); }},
-      {"reversal", "Slice", [](Sketch& s) { return slice(s, s.input({4}), {3}, {4}, {-1}); }},
+       [](Draft& s) { return slice(s, slice(s, s.input({20}), {18}, {9}, {-2}), {1}, {3}, {3}); }},
+      {"reversal", "Slice", [](Draft& s) { return slice(s, s.input({4}), {3}, {4}, {-1}); }},
       {"transpose of joined axes", "Transpose",
-       [](Sketch& s) {
+       [](Draft& s) {
          Value* joined = s.reshape(s.input({batch(), 3, length(), 4}), {batch() * 3, length(), 4});
          return s.reshape(s.transpose(joined, {0, 2, 1}), {batch(), 3, 4, length()});
        }},
       {"channel shuffle", "Reshape Transpose Reshape",
-       [](Sketch& s) {
+       [](Draft& s) {
          return s.reshape(s.transpose(s.reshape(s.input({6, 2}), {2, 3, 2}), {1, 0, 2}), {6, 2});
        }},
   });
@@ -103,20 +100,20 @@ TEST(CanonicalForm, MergesMoves) {
 
 TEST(CanonicalForm, DropsOnlyExactNoOps) {
   const auto casts = [](DType from, DType through, DType to) -> Draw {
-    return [=](Sketch& s) { return s.cast(s.cast(s.input({9}, from), through), to); };
+    return [=](Draft& s) { return s.cast(s.cast(s.input({9}, from), through), to); };
   };
   expect_outlines({
-      {"times one", "", [](Sketch& s) { return s.with(kMul, s.input({3}), 1); }},
+      {"times one", "", [](Draft& s) { return s.with(kMul, s.input({3}), 1); }},
       {"times ones", "Broadcast",
-       [](Sketch& s) { return s.op(kMul, {s.input({}), s.filled({1}, 1)}); }},
-      {"times zero", "{Mul}", [](Sketch& s) { return s.with(kMul, s.input({3}), 0); }},
-      {"plus zero", "{Add}", [](Sketch& s) { return s.with(kAdd, s.input({3}), 0); }},
-      {"minus zero", "", [](Sketch& s) { return s.with(kSub, s.input({3}), 0); }},
-      {"integer zero", "", [](Sketch& s) { return s.with(kAdd, s.input({3}, DType::kInt32), 0); }},
+       [](Draft& s) { return s.op(kMul, {s.input({}), s.filled({1}, 1)}); }},
+      {"times zero", "{Mul}", [](Draft& s) { return s.with(kMul, s.input({3}), 0); }},
+      {"plus zero", "{Add}", [](Draft& s) { return s.with(kAdd, s.input({3}), 0); }},
+      {"minus zero", "", [](Draft& s) { return s.with(kSub, s.input({3}), 0); }},
+      {"integer zero", "", [](Draft& s) { return s.with(kAdd, s.input({3}, DType::kInt32), 0); }},
       {"bitwise and", "{And}",
-       [](Sketch& s) { return s.with(kAnd, s.input({3}, DType::kInt32), 1); }},
-      {"cube", "{Mul Mul}", [](Sketch& s) { return s.with(kPow, s.input({3}), 3); }},
-      {"root", "{Pow}", [](Sketch& s) { return s.with(kPow, s.input({3}), 0.5); }},
+       [](Draft& s) { return s.with(kAnd, s.input({3}, DType::kInt32), 1); }},
+      {"cube", "{Mul Mul}", [](Draft& s) { return s.with(kPow, s.input({3}), 3); }},
+      {"root", "{Pow}", [](Draft& s) { return s.with(kPow, s.input({3}), 0.5); }},
       {"widened", "", casts(DType::kFloat32, DType::kFloat64, DType::kFloat32)},
       {"rounded", "{Cast Cast}", casts(DType::kFloat32, DType::kFloat16, DType::kFloat32)},
       {"sign lost", "{Cast Cast}", casts(DType::kInt8, DType::kUint32, DType::kFloat32)},
@@ -127,11 +124,11 @@ TEST(CanonicalForm, DropsOnlyExactNoOps) {
 TEST(CanonicalForm, ComputesBeforeRepeating) {
   expect_outlines({
       {"dropped", "{Add}",
-       [](Sketch& s) { return s.op(kAdd, {s.expand(s.input({3}), {4, 3}), s.input({4, 3})}); }},
+       [](Draft& s) { return s.op(kAdd, {s.expand(s.input({3}), {4, 3}), s.input({4, 3})}); }},
       {"sunk", "{Exp Neg} Broadcast",
-       [](Sketch& s) { return s.op(kNeg, {s.op(kExp, {s.expand(s.input({3}), {batch(), 3})})}); }},
+       [](Draft& s) { return s.op(kNeg, {s.op(kExp, {s.expand(s.input({3}), {batch(), 3})})}); }},
       {"known condition", "Broadcast",
-       [](Sketch& s) {
+       [](Draft& s) {
          return s.op(kWhere, {s.scalar(DType::kBool, 0), s.input({2, 3}), s.input({3})});
        }},
   });
@@ -139,12 +136,12 @@ TEST(CanonicalForm, ComputesBeforeRepeating) {
 
 TEST(CanonicalForm, SeesThroughIndexArithmetic) {
   const auto at_least = [](int bound) -> Draw {
-    return [=](Sketch& s) {
+    return [=](Draft& s) {
       return s.op(kLessOrEqual, {s.scalar(DType::kInt64, bound), s.range({1, length()})});
     };
   };
   const auto flat_gather = [](const Dim& row_step, const Dim& column_step) -> Draw {
-    return [=](Sketch& s) {
+    return [=](Draft& s) {
       Value* rows = s.op(kMul, {s.range({batch(), 1}), dims(s, {row_step}, {1})});
       Value* columns = s.op(kMul, {s.range({1, length()}), dims(s, {column_step}, {1})});
       return s.op(kGather, {s.input({batch() * length()}), s.op(kAdd, {columns, rows})},
@@ -152,7 +149,7 @@ TEST(CanonicalForm, SeesThroughIndexArithmetic) {
     };
   };
   const auto tuple_gather = [](const Dim& size, bool swapped) -> Draw {
-    return [=](Sketch& s) {
+    return [=](Draft& s) {
       Value* rows = s.expand(s.range({size, 1, 1}), {size, size, 1});
       Value* columns = s.expand(s.range({1, size, 1}), {size, size, 1});
       if (swapped) std::swap(rows, columns);

@@ -11,32 +11,32 @@ using namespace ops;
 TEST(Groups, FollowShapesAndDependencies) {
   expect_outlines({
       {"mixed types", "{Cast Less Where}",
-       [](Sketch& s) {
+       [](Draft& s) {
          Value* x = s.input({batch(), 3});
          Value* y = s.cast(s.input({batch(), 3}, DType::kInt64), DType::kFloat32);
          return s.op(kWhere, {s.op(kLess, {x, y}), x, s.input({3})});
        }},
       {"smaller producer", "{Exp} {Add}",
-       [](Sketch& s) { return s.op(kAdd, {s.input({2, 3}), s.op(kExp, {s.input({3})})}); }},
+       [](Draft& s) { return s.op(kAdd, {s.input({2, 3}), s.op(kExp, {s.input({3})})}); }},
       {"no cycle", "{Exp} ReduceSum {Sub}",
-       [](Sketch& s) {
+       [](Draft& s) {
          Value* y = s.op(kExp, {s.input({2, 3})});
          return s.op(kSub, {y, s.reduce(kReduceSum, y, 1)});
        }},
       {"a reader in between", "{Exp Neg} ReduceSum",
-       [](Sketch& s) {
+       [](Draft& s) {
          Value* y = s.op(kExp, {s.input({2, 3})});
          s.output(s.reduce(kReduceSum, y, 1));
          return s.op(kNeg, {y});
        }},
       {"a literal sets the rank", "{Add Mul}",
-       [](Sketch& s) { return s.with(kMul, s.op(kAdd, {s.input({3}), s.filled({1, 1}, 2)}), 3); }},
-      {"empty", "{Exp Neg}", [](Sketch& s) { return s.op(kNeg, {s.op(kExp, {s.input({0, 3})})}); }},
+       [](Draft& s) { return s.with(kMul, s.op(kAdd, {s.input({3}), s.filled({1, 1}, 2)}), 3); }},
+      {"empty", "{Exp Neg}", [](Draft& s) { return s.op(kNeg, {s.op(kExp, {s.input({0, 3})})}); }},
   });
 }
 
 TEST(Groups, StoreTheFinalValueAndThenWhatElseIsNeeded) {
-  const Graph graph = checked_rewrite([](Sketch& s) {
+  const Graph graph = checked_rewrite([](Draft& s) {
     Value* x = s.input({7});
     Value* scaled = s.with(kMul, x, 1.702);
     s.output(scaled);
@@ -51,7 +51,7 @@ TEST(Groups, StoreTheFinalValueAndThenWhatElseIsNeeded) {
 TEST(Groups, AgreeWithTheReferenceOnRandomGraphs) {
   for (uint32_t seed = 0; seed < 40; ++seed) {
     SCOPED_TRACE(seed);
-    checked_rewrite([&](Sketch& s) {
+    checked_rewrite([&](Draft& s) {
       std::mt19937 random(seed);
       std::vector<Value*> values{s.input({3, 3}), s.input({3}), s.input({3, 1}), s.number(2)};
       const auto pick = [&] { return values.end()[-1 - static_cast<int>(random() % 4)]; };
@@ -89,13 +89,13 @@ Graph rewritten_at_scale(const Draw& draw) {
 }
 
 TEST(LargeGraphs, Chains) {
-  const Graph sines = rewritten_at_scale([](Sketch& s) {
+  const Graph sines = rewritten_at_scale([](Draft& s) {
     Value* x = s.input({3});
     for (int i = 0; i < kManyNodes; ++i) x = s.op(kSin, {x});
     return x;
   });
   EXPECT_EQ(std::ssize(sines.nodes()), ceil_div(kManyNodes, 64));
-  const Graph reshapes = rewritten_at_scale([](Sketch& s) {
+  const Graph reshapes = rewritten_at_scale([](Draft& s) {
     Value* x = s.input({6});
     for (int i = 0; i < kManyNodes; ++i) x = s.reshape(x, i % 2 == 0 ? Shape{2, 3} : Shape{3, 2});
     return x;
@@ -104,7 +104,7 @@ TEST(LargeGraphs, Chains) {
 }
 
 TEST(LargeGraphs, FanOutAndIn) {
-  const Graph graph = rewritten_at_scale([](Sketch& s) {
+  const Graph graph = rewritten_at_scale([](Draft& s) {
     Value* x = s.op(kExp, {s.input({3})});
     std::vector<Value*> parts;
     for (int i = 0; i < kManyNodes; ++i) {

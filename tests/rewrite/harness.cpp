@@ -72,23 +72,23 @@ void expect_same_values(const Graph& graph, const Graph& original) {
 Dim batch() { return Dim::symbol("batch"); }
 Dim length() { return Dim::symbol("length"); }
 
-Value* Sketch::input(Shape shape, DType dtype) {
+Value* Draft::input(Shape shape, DType dtype) {
   return graph().add_input(fmt::format("in{}", graph().inputs().size()), {dtype, std::move(shape)});
 }
 
-Value* Sketch::weight(Sizes shape, DType dtype) {
+Value* Draft::weight(Sizes shape, DType dtype) {
   return constant(random_tensor(dtype, std::move(shape), graph().value_id_limit()));
 }
 
-Value* Sketch::filled(Sizes shape, double value) {
+Value* Draft::filled(Sizes shape, double value) {
   return constant(from_doubles(DType::kFloat32, std::move(shape), {&value, 1}));
 }
 
-void Sketch::output(Value* value) {
+void Draft::output(Value* value) {
   graph().add_output(fmt::format("out{}", graph().outputs().size()), value);
 }
 
-Value* Sketch::op(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
+Value* Draft::op(const Op& op, std::vector<Value*> inputs, Attributes attributes) {
   const std::string name = fmt::format("{}{}", op.name, graph().node_id_limit());
   set_origins({name});
   Value* value = add(op, std::move(inputs), std::move(attributes));
@@ -96,13 +96,13 @@ Value* Sketch::op(const Op& op, std::vector<Value*> inputs, Attributes attribute
   return value;
 }
 
-Value* Sketch::range(const Shape& shape) {
+Value* Draft::range(const Shape& shape) {
   return reshape(op(ops::kIota, {}, {{"range", Shape{0, 1, product(shape)}}}), shape);
 }
 
 Graph drawn(const Draw& draw) {
   Graph graph;
-  Sketch sketch(graph);
+  Draft sketch(graph);
   if (Value* last = draw(sketch)) sketch.output(last);
   return graph;
 }

@@ -23,7 +23,7 @@ Dim batch();
 Dim length();
 
 // Gives each node and value a name of its own, as a file does.
-class Sketch : public Builder {
+class Draft : public Builder {
  public:
   using Builder::Builder;
 
@@ -48,7 +48,7 @@ class Sketch : public Builder {
 };
 
 // Returns the last output, if there is one to add.
-using Draw = std::function<Value*(Sketch&)>;
+using Draw = std::function<Value*(Draft&)>;
 
 Graph drawn(const Draw& draw);
 

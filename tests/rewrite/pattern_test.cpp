@@ -19,7 +19,7 @@ struct Norm {
   bool runtime_scale = false;
   Sizes scale{4};
 
-  Value* operator()(Sketch& s) const {
+  Value* operator()(Draft& s) const {
     Value* x = s.input({4, 4});
     const auto centre = [&] {
       return centred ? s.op(kSub, {x, s.reduce(kReduceMean, x, axis)}) : x;
@@ -58,7 +58,7 @@ TEST(Patterns, KeepTheOriginsAndNameOfWhatTheyAbsorb) {
 
 TEST(Patterns, Softmax) {
   const auto softmax = [](std::optional<int> max_axis, int sum_axis) -> Draw {
-    return [=](Sketch& s) {
+    return [=](Draft& s) {
       Value* x = s.input({4, 4});
       if (max_axis) x = s.op(kSub, {x, s.reduce(kReduceMax, x, *max_axis)});
       Value* exp = s.op(kExp, {x});
@@ -75,7 +75,7 @@ TEST(Patterns, Softmax) {
 
 TEST(Patterns, Activations) {
   const auto gelu = [](double divisor, int halved) -> Draw {
-    return [=](Sketch& s) {
+    return [=](Draft& s) {
       Value* x = s.with(kMul, s.input({9}), 3);
       Value* gate = s.with(kAdd, s.op(kErf, {s.with(kDiv, x, divisor)}), 1);
       const auto half = [&](Value* y, int which) {
@@ -85,7 +85,7 @@ TEST(Patterns, Activations) {
     };
   };
   const auto gelu_tanh = [](double cubic, bool factored) -> Draw {
-    return [=](Sketch& s) {
+    return [=](Draft& s) {
       Value* x = s.input({9});
       Value* inner = factored
                          ? s.op(kMul, {x, s.with(kAdd, s.op(kMul, {s.with(kMul, x, cubic), x}), 1)})
@@ -95,7 +95,7 @@ TEST(Patterns, Activations) {
     };
   };
   const auto silu = [](double slope, bool shows_gate) -> Draw {
-    return [=](Sketch& s) {
+    return [=](Draft& s) {
       Value* x = s.input({9});
       Value* gate = s.op(kSigmoid, {s.with(kMul, x, slope)});
       if (shows_gate) s.output(gate);
@@ -117,13 +117,13 @@ TEST(Patterns, Activations) {
   });
 }
 
-Value* linear(Sketch& s, Value* x, int64_t width) {
+Value* linear(Draft& s, Value* x, int64_t width) {
   return s.op(kAdd, {s.weight({width}), s.op(kMatMul, {x, s.weight({4, width})})});
 }
 
 TEST(Patterns, MatMuls) {
   const auto gemm = [](const Sizes& bias) -> Draw {
-    return [=](Sketch& s) {
+    return [=](Draft& s) {
       Value* x = s.input({2, 3, 4});
       Value* product = s.op(kMatMul, {s.reshape(x, {6, 4}), s.weight({4, 4})});
       return s.op(kAdd, {s.reshape(s.op(kAdd, {product, s.weight(bias)}), {2, 3, 4}), x});
@@ -133,14 +133,14 @@ TEST(Patterns, MatMuls) {
       {"gemm", "MatMul {Add Add}", gemm({4})},
       {"bias by row", "Reshape MatMul {Add} Reshape {Add}", gemm({6, 1})},
       {"projections", "MatMul {Add} Slice Slice Slice",
-       [](Sketch& s) {
+       [](Draft& s) {
          Value* x = s.input({batch(), length(), 4});
          s.output(linear(s, x, 3));
          s.output(s.op(kMatMul, {x, s.weight({4, 1500})}));
          return linear(s, x, 1);
        }},
       {"gated", "MatMul {Add Silu} MatMul {Add Mul}",
-       [](Sketch& s) {
+       [](Draft& s) {
          Value* x = s.input({batch(), 4});
          Value* gate = s.op(kSilu, {linear(s, x, 6)});
          return s.op(kMul, {gate, linear(s, x, 6)});
@@ -151,19 +151,19 @@ TEST(Patterns, MatMuls) {
 Attributes window() { return Window{{2, 2}, {1, 1}, {1, 1}, {0, 1}, {0, 0}}.to_attributes(); }
 
 // [batch, 4, 4, 4] from an input of [batch, 2, 5, 4].
-Value* conv(Sketch& s, Value* x) {
+Value* conv(Draft& s, Value* x) {
   Attributes attributes = window();
   attributes.set("groups", int64_t{2});
   return s.op(kConv, {x, s.weight({4, 1, 2, 2})}, attributes);
 }
 
 TEST(Patterns, Convolutions) {
-  const auto padded = [](Sketch& s, double value, const std::string& mode) {
+  const auto padded = [](Draft& s, double value, const std::string& mode) {
     return s.op(kPad, {s.input({batch(), 2, length(), 4}), s.number(value)},
                 {{"before", Shape{0, 0, 1, 2}}, {"after", Shape{0, 0, 0, 1}}, {"mode", mode}});
   };
   const auto normalized = [](const Sizes& shape, bool shows_conv) -> Draw {
-    return [=](Sketch& s) {
+    return [=](Draft& s) {
       Value* y = s.op(kAdd, {conv(s, s.input({batch(), 2, 5, 4})), s.weight({4, 1, 1})});
       if (shows_conv) s.output(y);
       y = s.op(kDiv, {s.op(kSub, {y, s.weight(shape)}), s.with(kAdd, s.weight(shape), 2)});
@@ -171,16 +171,16 @@ TEST(Patterns, Convolutions) {
     };
   };
   expect_outlines({
-      {"zeros", "Conv", [&](Sketch& s) { return conv(s, padded(s, 0, "constant")); }},
-      {"ones", "Pad Conv", [&](Sketch& s) { return conv(s, padded(s, 1, "constant")); }},
-      {"edge", "Pad Conv", [&](Sketch& s) { return conv(s, padded(s, 0, "edge")); }},
+      {"zeros", "Conv", [&](Draft& s) { return conv(s, padded(s, 0, "constant")); }},
+      {"ones", "Pad Conv", [&](Draft& s) { return conv(s, padded(s, 1, "constant")); }},
+      {"edge", "Pad Conv", [&](Draft& s) { return conv(s, padded(s, 0, "edge")); }},
       {"pool", "Pad MaxPool",
-       [&](Sketch& s) { return s.op(kMaxPool, {padded(s, 0, "constant")}, window()); }},
+       [&](Draft& s) { return s.op(kMaxPool, {padded(s, 0, "constant")}, window()); }},
       {"batch norm", "Conv {Add Max}", normalized({1, 4, 1, 1}, false)},
       {"by column", "Conv {Add Sub Div Mul Add Max}", normalized({4}, false)},
       {"conv needed", "Conv {Add Sub Div Mul Add Max}", normalized({4, 1, 1}, true)},
       {"divided by zero", "Conv {Div}",
-       [](Sketch& s) { return s.with(kDiv, conv(s, s.input({1, 2, 5, 4})), 0); }},
+       [](Draft& s) { return s.with(kDiv, conv(s, s.input({1, 2, 5, 4})), 0); }},
   });
 }
 
