@@ -32,7 +32,4 @@ CompileResult compile(ModelSource model, const std::filesystem::path& destinatio
                       const SessionOptions& options = {},
                       const CompileOptions& compile_options = {});
 
-std::string to_json(const CompileResult& result);
-std::string to_text(const CompileResult& result);
-
 }  // namespace ridgeline

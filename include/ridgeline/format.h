@@ -10,6 +10,7 @@
 #include "ridgeline/bench.h"
 #include "ridgeline/calibrate.h"
 #include "ridgeline/check.h"
+#include "ridgeline/compile.h"
 #include "ridgeline/host.h"
 #include "ridgeline/kernel_descriptor.h"
 #include "ridgeline/report.h"
@@ -22,6 +23,7 @@ std::string to_json(const BenchResult& result);
 std::string to_json(const Resolved& resolved);
 std::string to_json(const NodeRoofline& roofline);
 std::string to_json(const CalibrationResult& result);
+std::string to_json(const CompileResult& result);
 std::string to_json(const Roofline& roofline);
 std::string to_json(const KernelDescriptor& kernel);
 std::string to_json(std::span<const KernelDescriptor> kernels);
@@ -36,6 +38,7 @@ Determinism determinism_from_string(std::string_view name);
 std::string to_text(const Report& report, bool all_steps = false);
 std::string to_text(const CheckResult& result);
 std::string to_text(const BenchResult& result);
+std::string to_text(const CompileResult& result);
 std::string to_text(const CalibrationResult& result);
 std::string to_text(std::span<const KernelDescriptor> kernels);
 std::string to_text(std::span<const DeviceInfo> devices);

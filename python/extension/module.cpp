@@ -67,9 +67,17 @@ ModelSource source_of(nb::handle model) {
                    "; for an onnx.ModelProto, pass model.SerializeToString()");
 }
 
+void log_notice(std::string_view notice) {
+  const nb::gil_scoped_acquire held;
+  nb::module_::import_("logging")
+      .attr("getLogger")("ridgeline")
+      .attr("warning")("%s", to_str(notice));
+}
+
 void make_options(SessionOptions* options, const std::filesystem::path& device,
                   std::optional<int> threads, const std::optional<std::string>& determinism,
-                  std::optional<int64_t> memory_limit, nb::handle outputs, bool optimize) {
+                  std::optional<int64_t> memory_limit, nb::handle outputs, bool optimize,
+                  bool replan, bool mmap) {
   SessionOptions made{.device = device.string(), .threads = threads, .optimize = optimize};
   if (determinism) made.determinism = determinism_from_string(*determinism);
   if (memory_limit && *memory_limit < 0) {
@@ -77,6 +85,9 @@ void make_options(SessionOptions* options, const std::filesystem::path& device,
   }
   made.memory_limit = memory_limit;
   if (!outputs.is_none()) made.outputs = from_strs(outputs);
+  made.replan = replan;
+  made.mmap = mmap;
+  made.on_notice = log_notice;
   std::construct_at(options, std::move(made));
 }
 
@@ -167,6 +178,21 @@ std::string check_model(nb::handle model, const SessionOptions& options, const H
       [&] { return to_json(check(std::move(source), options, held.workload, check_options)); });
 }
 
+nb::list to_strs(const std::vector<std::string>& texts) {
+  nb::list list;
+  for (const std::string& text : texts) list.append(to_str(text));
+  return list;
+}
+
+nb::tuple compile_model(nb::handle model, const std::filesystem::path& destination,
+                        const SessionOptions& options, bool embed) {
+  ModelSource source = source_of(model);
+  const CompileResult result =
+      without_gil([&] { return compile(std::move(source), destination, options, {embed}); });
+  return nb::make_tuple(result.model, result.payload, result.bytes, result.instructions,
+                        to_strs(result.partitions));
+}
+
 std::string roofline_of(const std::string& device, std::optional<int> threads) {
   return without_gil([&] { return to_json(measure_roofline(device, threads)); });
 }
@@ -199,7 +225,8 @@ void define(nb::module_& module) {
       .def("__init__", make_options, nb::arg("device") = defaults.device,
            nb::arg("threads") = nb::none(), nb::arg("determinism") = nb::none(),
            nb::arg("memory_limit") = nb::none(), nb::arg("outputs") = nb::none(),
-           nb::arg("optimize") = defaults.optimize);
+           nb::arg("optimize") = defaults.optimize, nb::arg("replan") = defaults.replan,
+           nb::arg("mmap") = defaults.mmap);
   nb::class_<HeldWorkload>(module, "Workload")
       .def(nb::init<const nb::dict&, const nb::dict&, nb::handle>());
   nb::class_<Session>(module, "Session")
@@ -209,6 +236,11 @@ void define(nb::module_& module) {
       .def("overridable_inputs",
            [](const Session& session) { return to_tuples(session.overridable_inputs()); })
       .def("metadata", metadata_of)
+      .def("handled", [](const Session& session) { return to_strs(session.placement().handled); })
+      .def("replanned",
+           [](const Session& session) {
+             return session.replanned() ? nb::object(to_str(*session.replanned())) : nb::none();
+           })
       .def("run", run_session, any, any)
       .def("explain", explain_session)
       .def("close", [](Session& session) { without_gil([&] { session.close(); }); });
@@ -223,6 +255,7 @@ void define(nb::module_& module) {
 
   module.def("resolve", resolve_model, any, nb::arg(), nb::arg());
   module.def("explain", explain_model, any, nb::arg(), nb::arg(), nb::arg());
+  module.def("compile", compile_model, any, nb::arg(), nb::arg(), nb::arg());
   module.def("check", check_model, any, nb::arg(), nb::arg(), nb::arg(), any, any, nb::arg());
   module.def("measure_roofline", roofline_of, nb::arg("device"), nb::arg("threads").none());
   module.def("kernels", [] { return to_json(kernels()); });

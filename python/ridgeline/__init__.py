@@ -6,6 +6,7 @@ session = rl.Session("model.onnx")
 outputs = session.run({"x": array})
 """
 
+from ridgeline._compile import CompileResult, compile
 from ridgeline._core import (
     Cancelled,
     Error,
@@ -17,12 +18,14 @@ from ridgeline._core import (
 )
 from ridgeline._report import Comparison, Report
 from ridgeline._resolved import Resolved, resolve
-from ridgeline._session import Session, TensorInfo
+from ridgeline._session import EpContextPlacement, Session, TensorInfo
 from ridgeline._tools import check, devices, explain, kernels, measure_roofline
 
 __all__ = [
     "Cancelled",
     "Comparison",
+    "CompileResult",
+    "EpContextPlacement",
     "Error",
     "InputError",
     "ModelError",
@@ -34,6 +37,7 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "check",
+    "compile",
     "devices",
     "explain",
     "kernels",

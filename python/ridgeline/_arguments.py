@@ -23,6 +23,8 @@ class SessionOptions(TypedDict, total=False):
     memory_limit: int | None
     outputs: Sequence[str] | None
     optimize: bool
+    replan: bool
+    mmap: bool
 
 
 _EXPECTED = {
@@ -32,6 +34,8 @@ _EXPECTED = {
     "memory_limit": "a whole number of bytes or None",
     "outputs": "a list of names or None",
     "optimize": "True or False",
+    "replan": "True or False",
+    "mmap": "True or False",
 }
 
 

@@ -34,6 +34,17 @@ class TensorInfo:
     """Whether a run may leave this input out."""
 
 
+@dataclass(frozen=True)
+class EpContextPlacement:
+    """What the consume pass did with a model's EPContext nodes."""
+
+    handled: list[str]
+    """Their names: the primaries, then the references."""
+
+    def is_empty(self) -> bool:
+        return not self.handled
+
+
 def _dtype(name: str) -> np.dtype[Any] | str:
     try:
         return np.dtype(name)
@@ -53,7 +64,7 @@ class Session:
     Any number of threads may use a session at once, and an error leaves it usable.
 
     Args:
-        model: The path of an ONNX file, or its bytes.
+        model: The path of an ONNX file, or its bytes. It may be compiled.
         device: An available one of `devices()`, or the path of a device file.
         threads: Threads for each run. Default: the cores that this process may use.
         determinism: What every step must promise. It is met, or refused naming the node.
@@ -61,12 +72,18 @@ class Session:
             alone is refused; others wait their turn.
         outputs: Any named values, intermediates too. The rest of the graph is pruned.
         optimize: If False, every node runs alone on its reference kernel.
+        replan: If False, a compiled model whose saved plan cannot be used is refused. Otherwise
+            it is planned again, with one warning to the logger "ridgeline".
+        mmap: If False, a compiled model's payload is copied into memory, and its file may then be
+            rewritten in place.
 
     Attributes:
         inputs: The inputs for which the file has no value.
         overridable_inputs: Those for which it has. Feeding one replaces it for that run.
         outputs: What `run` returns.
         metadata: The file's key-value pairs.
+        placement: The EPContext nodes of a compiled model.
+        replanned: Why a compiled model had to be planned again, or None.
     """
 
     def __init__(
@@ -79,6 +96,8 @@ class Session:
         memory_limit: int | None = None,
         outputs: Sequence[str] | None = None,
         optimize: bool = True,
+        replan: bool = True,
+        mmap: bool = True,
     ) -> None:
         options = session_options(
             device=device,
@@ -87,12 +106,16 @@ class Session:
             memory_limit=memory_limit,
             outputs=outputs,
             optimize=optimize,
+            replan=replan,
+            mmap=mmap,
         )
         self._session = _core.Session(model, options)
         self.inputs = _infos(self._session.inputs())
         self.overridable_inputs = _infos(self._session.overridable_inputs())
         self.outputs = _infos(self._session.outputs())
         self.metadata = self._session.metadata()
+        self.placement = EpContextPlacement(self._session.handled())
+        self.replanned = self._session.replanned()
 
     def run(self, inputs: Arrays, outputs: Sequence[str] | None = None) -> dict[str, NDArray[Any]]:
         """Returns the named outputs, or all of them in the model's order.

@@ -28,6 +28,8 @@ struct Arguments {
   BenchOptions bench;
   CheckOptions check;
   CalibrateOptions calibrate;
+  std::string destination;
+  CompileOptions compile;
   bool measure = false;
   bool all_steps = false;
   bool json = false;

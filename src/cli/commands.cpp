@@ -46,6 +46,11 @@ Outcome explain_command(const Arguments& arguments) {
   return {render(arguments, reports, arguments.all_steps)};
 }
 
+Outcome compile_command(const Arguments& arguments) {
+  return {render(arguments, compile(arguments.model, arguments.destination, arguments.session,
+                                    arguments.compile))};
+}
+
 Outcome kernels_command(const Arguments& arguments) { return {render(arguments, kernels())}; }
 Outcome devices_command(const Arguments& arguments) { return {render(arguments, devices())}; }
 

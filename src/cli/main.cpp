@@ -26,6 +26,10 @@ std::string refuse_minus(std::string text) {
   return text;
 }
 
+void print_message(std::string_view text) {
+  std::cerr << "ridgeline: " << printable(text, /*keep_newlines=*/true) << '\n';
+}
+
 class Parser {
  public:
   Parser() {
@@ -37,6 +41,7 @@ class Parser {
     add_bench();
     add_check();
     add_explain();
+    add_compile();
     add_calibrate();
     add_command("kernels", kernels_command, "List the kernels of this build", "--json");
     add_command("devices", devices_command, "List the devices that can be used", "--json");
@@ -102,6 +107,13 @@ class Parser {
     app.add_flag_callback(
         "--no-optimize", [&session] { session.optimize = false; },
         "Run each node alone on its reference kernel");
+    app.add_flag_callback(
+        "--no-replan", [&session] { session.replan = false; },
+        "Refuse a compiled model that would have to be planned again");
+    app.add_flag_callback(
+        "--no-mmap", [&session] { session.mmap = false; },
+        "Copy a compiled model's payload into memory");
+    session.on_notice = print_message;
   }
 
   void add_workload_options(CLI::App& app) {
@@ -170,6 +182,19 @@ class Parser {
         ->check(at_least(1));
   }
 
+  void add_compile() {
+    CLI::App& app = add_command("compile", compile_command, "Write a model that starts at once",
+                                "model.onnx -o model_ctx.onnx --device cpu-avx2");
+    add_session_options(app);
+    for (const char* of_a_run : {"--input", "--threads", "--memory-limit", "--no-replan"}) {
+      app.remove_option(app.get_option(of_a_run));
+    }
+    app.add_option("-o", arguments_.destination, "The ONNX file to write")
+        ->required()
+        ->type_name("FILE");
+    app.add_flag("--embed", arguments_.compile.embed, "Put the payload inside it, not beside it");
+  }
+
   void add_calibrate() {
     CLI::App& app =
         add_command("calibrate", calibrate_command,
@@ -192,7 +217,7 @@ class Parser {
 };
 
 int report_error(const std::exception& error, int status) {
-  std::cerr << "ridgeline: " << printable(error.what(), /*keep_newlines=*/true) << '\n';
+  print_message(error.what());
   return status;
 }
 

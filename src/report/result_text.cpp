@@ -1,4 +1,4 @@
-// The results of check and bench, as text for a terminal.
+// The results of check, bench and compile, as text for a terminal.
 #include <fmt/core.h>
 
 #include "report/fields.h"
@@ -61,6 +61,13 @@ std::string to_text(const BenchResult& result) {
   text += field("Throughput", fmt::format("{:.1f} runs/s, over {} runs at concurrency {}",
                                           result.runs_per_second, result.runs, result.concurrency));
   return text + field("Peak memory", format_bytes(static_cast<double>(result.peak_resident_bytes)));
+}
+
+std::string to_text(const CompileResult& result) {
+  std::string text = field("Model", result.model.string());
+  if (result.payload) text += field("Payload", result.payload->string());
+  text += field("Size", format_bytes(static_cast<double>(result.bytes)));
+  return text + field("Instructions", result.instructions);
 }
 
 }  // namespace ridgeline
