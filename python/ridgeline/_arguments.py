@@ -27,6 +27,12 @@ class SessionOptions(TypedDict, total=False):
     mmap: bool
 
 
+class ExplainOptions(SessionOptions, total=False):
+    weights: str | None
+    kv_cache: str | None
+    device_count: int
+
+
 _EXPECTED = {
     "device": "a device's name or the path of its file",
     "threads": "a whole number or None",
@@ -34,6 +40,9 @@ _EXPECTED = {
     "memory_limit": "a whole number of bytes or None",
     "outputs": "a list of names or None",
     "optimize": "True or False",
+    "weights": "a format's name or None",
+    "kv_cache": "a format's name or None",
+    "device_count": "a whole number",
     "replan": "True or False",
     "mmap": "True or False",
 }

@@ -27,6 +27,9 @@ class Options:
         memory_limit: int | None = ...,
         outputs: Sequence[str] | None = ...,
         optimize: bool = ...,
+        weights: str | None = ...,
+        kv_cache: str | None = ...,
+        device_count: int = ...,
         replan: bool = ...,
         mmap: bool = ...,
     ) -> None: ...

@@ -8,8 +8,8 @@ from ridgeline import _core
 from ridgeline._arguments import (
     Arrays,
     Dims,
+    ExplainOptions,
     Model,
-    SessionOptions,
     Shapes,
     session_options,
     workload,
@@ -66,7 +66,7 @@ def resolve(
     dims: Dims | None = None,
     shapes: Shapes | None = None,
     inputs: Arrays | None = None,
-    **options: "Unpack[SessionOptions]",
+    **options: "Unpack[ExplainOptions]",
 ) -> Resolved:
     """Resolves a device, which need not be at hand, for a model. It takes what `explain` does."""
     native = _core.resolve(model, session_options(**options), workload(dims, shapes, inputs))

@@ -7,6 +7,7 @@ from ridgeline import _core
 from ridgeline._arguments import (
     Arrays,
     Dims,
+    ExplainOptions,
     Model,
     SessionOptions,
     Shapes,
@@ -26,9 +27,14 @@ def explain(
     shapes: Shapes | None = None,
     inputs: Arrays | None = None,
     measure: bool = False,
-    **options: "Unpack[SessionOptions]",
+    **options: "Unpack[ExplainOptions]",
 ) -> Report:
-    """Like `Session(model, **options).explain()`, but loads no weights unless it measures."""
+    """Like `Session(model, **options).explain()`, but loads no weights unless it measures.
+
+    The model may also be a Hugging Face `config.json` or its folder, with the `dims` "batch",
+    "tokens" and "context". Then `weights` and `kv_cache` suppose another format, such as "fp8" or
+    "nvfp4", and `device_count` splits the model tensor-parallel.
+    """
     call = workload(dims, shapes, inputs)
     return Report(_core.explain(model, session_options(**options), call, measure))
 
