@@ -138,14 +138,21 @@ void evaluate_triangular_solve(const Evaluation& call) {
   store(solutions, call.outputs[0]);
 }
 
-std::vector<Type> infer_matvec(const Node& node, Assumptions& assumptions) {
+Type product_type(const Node& node, Assumptions& assumptions) {
   const Shape& a = matrix_shape(*node.inputs[0]);
   const Dim k = matrix_shape(*node.inputs[1])[0];
   expect_type(*node.inputs[1], {kWide, {k, a[1]}}, assumptions);
-  return {{kWide, {k, a[0]}}};
+  return {kWide, {k, a[0]}};
 }
 
-void evaluate_matvec(const Evaluation& call) {
+std::vector<Type> infer_matvec(const Node& node, Assumptions& assumptions) {
+  const Type type = product_type(node, assumptions);
+  if (node.inputs.size() > 2) expect_type(*node.inputs[2], {kWide, {type.shape[1]}}, assumptions);
+  return {type};
+}
+
+// `centre` may be empty.
+void multiply_vectors(const Evaluation& call, std::span<const double> centre) {
   const std::vector<double> a = to_doubles(call.inputs[0]);
   const auto v = call.inputs[1].values<double>();
   const auto out = call.outputs[0].mutable_values<double>();
@@ -153,19 +160,25 @@ void evaluate_matvec(const Evaluation& call) {
   const int64_t n = call.inputs[0].shape()[1];
   for (int64_t i = 0; i < std::ssize(out); ++i) {
     out[i] = 0;
-    for (int64_t j = 0; j < n; ++j) out[i] += a[i % m * n + j] * v[i / m * n + j];
+    const double offset = centre.empty() ? 0 : centre[i % m];
+    for (int64_t j = 0; j < n; ++j) out[i] += (a[i % m * n + j] - offset) * v[i / m * n + j];
   }
 }
 
+void evaluate_matvec(const Evaluation& call) {
+  multiply_vectors(
+      call, call.inputs.size() > 2 ? call.inputs[2].values<double>() : std::span<const double>());
+}
+
 std::vector<Type> infer_gramvec(const Node& node, Assumptions& assumptions) {
-  const Type u = infer_matvec(node, assumptions)[0];
+  const Type u = product_type(node, assumptions);
   expect_type(*node.inputs[2], u, assumptions);
   expect_type(*node.inputs[3], {kWide, {u.shape[1]}}, assumptions);
   return {u, node.inputs[1]->type};
 }
 
 void evaluate_gramvec(const Evaluation& call) {
-  evaluate_matvec(call);
+  multiply_vectors(call, {});
   const std::vector<double> a = to_doubles(call.inputs[0]);
   const auto offset = call.inputs[2].values<double>();
   const auto weights = call.inputs[3].values<double>();
@@ -213,7 +226,7 @@ constinit const Op kTriangularSolve{
 
 constinit const Op kMatVec{.name = "MatVec",
                            .min_inputs = 2,
-                           .max_inputs = 2,
+                           .max_inputs = 3,
                            .infer = infer_matvec,
                            .evaluate = evaluate_matvec,
                            .flops = product_flops};

@@ -23,7 +23,8 @@ extern const Op kCholesky;
 // (U [n, n], B [k, n]) → X with X·U = B, or X·Uᵀ = B if "transposed" is 1. All have one type.
 extern const Op kTriangularSolve;
 
-// (A [m, n], V [k, n]) → V·Aᵀ [k, m], in float64.
+// (A [m, n], V [k, n]) → V·Aᵀ [k, m], in float64. An optional third input [m] is first subtracted
+// from each column of A, so that a large offset in a row cannot cancel in the sum.
 extern const Op kMatVec;
 
 // (A [m, n], V [k, n], offset [k, m], weights [m]) → (U [k, m], U·A [k, n]), where

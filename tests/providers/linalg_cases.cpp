@@ -116,6 +116,9 @@ void add_vector_cases(std::vector<KernelCase>& cases) {
     const Drawing matvec = [=](Sketch& s) {
       return s.add(kMatVec, {a(s), numbers(s, {size[2], size[1]})});
     };
+    const Drawing centred = [=](Sketch& s) {
+      return s.add(kMatVec, {a(s), numbers(s, {size[2], size[1]}), numbers(s, {size[0]})});
+    };
     const Drawing gramvec = [=](Sketch& s) {
       const Node* node =
           s.add_node(kGramVec, {a(s), numbers(s, {size[2], size[1]}),
@@ -124,6 +127,7 @@ void add_vector_cases(std::vector<KernelCase>& cases) {
       return node->output();
     };
     cases.push_back({"matvec_f64", label, matvec, 2 * tolerance_of(kWide)});
+    cases.push_back({"matvec_f64", label + " centred", centred, 2 * tolerance_of(kWide)});
     cases.push_back({"gramvec_f64", label, gramvec, 2 * tolerance_of(kWide)});
   });
 }

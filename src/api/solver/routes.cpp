@@ -10,6 +10,10 @@ namespace {
 constexpr double kFlopsPerElement = 24;
 constexpr double kFlopsPerIteration = 1e6;
 
+// A product with a few vectors runs this far below the peak. One with many packs X first.
+constexpr double kStreamingSlowdown = 3;
+constexpr double kFlopsToPack = 36;
+
 // Where a Gram matrix is singular, its last pivots are the ridge alone. Float32 loses a ridge below
 // this share of a diagonal element.
 constexpr double kLeastRidgeInFloat32 = 2e-5;
@@ -39,8 +43,9 @@ double cost_of(Route route, const ProblemSize& size) {
       share * ((is_dual(route) ? 0 : elements * order) + order * order * order / 3);
   const double substitution = share * order * order * std::max(kFlopsPerElement, 2 * count);
   if (route.is_direct()) return factor + substitution;
-  const double product = elements * std::max(kFlopsPerElement, 2 * count);
-  const double residual = elements * std::max(kFlopsPerElement, 4 * count);
+  const double arithmetic = std::min(kStreamingSlowdown * 2 * count, 2 * count + kFlopsToPack);
+  const double product = elements * std::max(kFlopsPerElement, arithmetic);
+  const double residual = elements * std::max(kFlopsPerElement, 2 * arithmetic);
   return factor + (is_dual(route) ? 2 * product : 0) +
          usual_iterations(route) * (substitution + residual + kFlopsPerIteration);
 }

@@ -5,6 +5,13 @@
 #include "api/solver/arguments.h"
 
 namespace ridgeline::solver {
+namespace {
+
+// Taking a mean out of a product afterwards is quicker, but loses as many digits as the mean is
+// larger than the spread. This share of the mean in a column's squares costs a digit and a half.
+constexpr double kMaxMeanShare = 0.999;
+
+}  // namespace
 
 Weighted::Weighted(Steps& steps, const Design& design, Tensor weights, bool centred)
     : steps_(steps),
@@ -24,6 +31,10 @@ Weighted::Weighted(Steps& steps, const Design& design, Tensor weights, bool cent
   for (double& share : row(shares, 0)) share /= total_;
   const Tensor mean = steps.run(Operation::matvec(design.x().transpose(), shares))[0];
   mean_ = mean.reshaped({design.columns()});
+  for (int64_t j = 0; j < design.columns(); ++j) {
+    const double square = row(mean, 0)[j] * row(mean, 0)[j] * static_cast<double>(design.rows());
+    far_from_zero_ = far_from_zero_ || square > kMaxMeanShare * design.squares()[j];
+  }
 }
 
 std::vector<double> Weighted::centre(const Tensor& vectors) const {
@@ -40,7 +51,10 @@ std::vector<double> Weighted::centre(const Tensor& vectors) const {
 
 Tensor Weighted::project(const Tensor& vectors) const {
   const Tensor u = scaled(vectors, weights_.values<double>());
-  return without_mean(steps_.run(Operation::matvec(design_.x().transpose(), u))[0], u);
+  Operation product = Operation::matvec(design_.x().transpose(), u);
+  if (!far_from_zero_) return without_mean(steps_.run(product)[0], u);
+  product.inputs.push_back(mean_);
+  return steps_.run(product)[0];
 }
 
 Tensor Weighted::project_errors(const Tensor& y, const Tensor& beta) const {

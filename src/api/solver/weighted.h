@@ -46,6 +46,7 @@ class Weighted {
   int64_t positive_rows_ = 0;
   bool centred_;
   Tensor mean_;
+  bool far_from_zero_ = false;  // Whether some column's mean dwarfs its spread.
 };
 
 }  // namespace ridgeline::solver

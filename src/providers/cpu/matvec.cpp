@@ -21,15 +21,18 @@ class MatVec : public ScratchPlan {
   MatVec(const Chain& /*chain*/, const Operands& operands, const Device& device, int threads)
       : a_(matrix_of(operands.inputs[0])),
         count_(operands.inputs[1].shape[0]),
-        product_(a_, count_, device, *this, threads) {}
+        centred_(operands.inputs.size() == 3),
+        product_(a_, count_, centred_, device, *this, threads) {}
 
   void run(const Call& call) const {
-    product_.multiply(a_, vectors_of<T>(call.inputs[1]), 1, cleared<T>(call.outputs[0]), call);
+    product_.multiply(a_, vectors_of<T>(call.inputs[1]), 1, cleared<T>(call.outputs[0]), call,
+                      centred_ ? call.inputs[2].as<double>() : nullptr);
   }
 
  protected:
   Matrix a_;
   int64_t count_;
+  bool centred_;
   VectorProduct<T> product_;
 };
 

@@ -28,11 +28,12 @@ void add_to(T* to, T sign, const T* from, int64_t count) {
 }  // namespace
 
 template <class T>
-VectorProduct<T>::VectorProduct(const Matrix& a, int64_t count, const Device& device,
+VectorProduct<T>::VectorProduct(const Matrix& a, int64_t count, bool centred, const Device& device,
                                 ScratchPlan& plan, int threads)
     : panels_(typed_routines<PanelRoutines, T>(device)),
       rows_(typed_routines<MatVecRoutines, T>(device)),
       count_(count),
+      streams_(count <= kMaxStreamed && !centred),
       group_elements_(device.tuning->matvec.group_elements),
       packed_columns_(round_up(device.tuning->matvec.packed_columns, panels_.width)) {
   if (!streams() || (a.row_stride != 1 && a.column_stride != 1)) {
@@ -45,11 +46,6 @@ VectorProduct<T>::VectorProduct(const Matrix& a, int64_t count, const Device& de
 }
 
 template <class T>
-bool VectorProduct<T>::streams() const {
-  return count_ <= kMaxStreamed;
-}
-
-template <class T>
 int64_t VectorProduct<T>::group_of(const Matrix& a) const {
   return std::min(
       round_up(1 + (group_elements_ - 1) / std::max<int64_t>(a.columns, 1), kRowsAtOnce),
@@ -58,7 +54,7 @@ int64_t VectorProduct<T>::group_of(const Matrix& a) const {
 
 template <class T>
 void VectorProduct<T>::multiply(const Matrix& a, Vectors<T> v, T sign, Vectors<T> out,
-                                const Call& call) const {
+                                const Call& call, const double* centre) const {
   if (streams() && a.column_stride == 1) {
     const int64_t group = group_of(a);
     for_ranges(call.team, ceil_div(a.rows, group), group * a.columns / 4,
@@ -70,7 +66,7 @@ void VectorProduct<T>::multiply(const Matrix& a, Vectors<T> v, T sign, Vectors<T
   } else if (streams() && a.row_stride == 1) {
     add_rows(a.transposed(), v, sign, out, call);
   } else {
-    multiply_packed(a.transposed(), v, sign, out, call);
+    multiply_packed(a.transposed(), {.centre = centre}, v, sign, out, call);
   }
 }
 
@@ -114,8 +110,8 @@ void VectorProduct<T>::add_rows(const Matrix& a, Vectors<T> v, T sign, Vectors<T
 
 // out += sign · v·b
 template <class T>
-void VectorProduct<T>::multiply_packed(const Matrix& b, Vectors<T> v, T sign, Vectors<T> out,
-                                       const Call& call) const {
+void VectorProduct<T>::multiply_packed(const Matrix& b, const Scaling& scaling, Vectors<T> v,
+                                       T sign, Vectors<T> out, const Call& call) const {
   const int64_t width = panels_.width;
   const int64_t panel_stride = kPassDepth<T> * width;
   const int64_t across = ceil_div(b.columns, packed_columns_);
@@ -129,7 +125,8 @@ void VectorProduct<T>::multiply_packed(const Matrix& b, Vectors<T> v, T sign, Ve
     const int64_t columns = std::min(packed_columns_, b.columns - column);
     for (int64_t start = 0; start < b.rows; start += kPassDepth<T>) {
       const int64_t depth = std::min(kPassDepth<T>, b.rows - start);
-      panels_.pack(b.block(start, depth, column, columns), {}, packed, panel_stride);
+      panels_.pack(b.block(start, depth, column, columns), scaling.from(start, column), packed,
+                   panel_stride);
       for (int64_t block = task % down; block < blocks; block += down) {
         const int64_t first = count_ * block / blocks;
         for (int64_t i = 0; i < columns; i += width) {

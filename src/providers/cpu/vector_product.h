@@ -24,14 +24,16 @@ class VectorProduct {
   // Sets the factors of some rows, just before those rows are added up.
   using Prepare = std::function<void(int64_t row, int64_t rows)>;
 
-  // Reserves scratch for `count` vectors and any block of `a`, transposed or not.
-  VectorProduct(const Matrix& a, int64_t count, const Device& device, ScratchPlan& plan,
-                int threads);
+  // Reserves scratch for `count` vectors and any block of `a`, transposed or not. A `centred`
+  // product subtracts a centre from the matrix, which only packing can do.
+  VectorProduct(const Matrix& a, int64_t count, bool centred, const Device& device,
+                ScratchPlan& plan, int threads);
 
-  bool streams() const;
+  bool streams() const { return streams_; }
 
-  // out += sign · v·aᵀ
-  void multiply(const Matrix& a, Vectors<T> v, T sign, Vectors<T> out, const Call& call) const;
+  // out += sign · v·(a − centre)ᵀ, with an element of `centre` for each row of `a`.
+  void multiply(const Matrix& a, Vectors<T> v, T sign, Vectors<T> out, const Call& call,
+                const double* centre = nullptr) const;
 
   // out += sign · v·a, for contiguous rows and few enough vectors to stream.
   void add_rows(const Matrix& a, Vectors<T> v, T sign, Vectors<T> out, const Call& call,
@@ -44,12 +46,13 @@ class VectorProduct {
   // Rows that stay in the inner caches while each vector meets them.
   int64_t group_of(const Matrix& a) const;
 
-  void multiply_packed(const Matrix& b, Vectors<T> v, T sign, Vectors<T> out,
-                       const Call& call) const;
+  void multiply_packed(const Matrix& b, const Scaling& scaling, Vectors<T> v, T sign,
+                       Vectors<T> out, const Call& call) const;
 
   const PanelRoutinesOf<T>& panels_;
   const MatVecRoutinesOf<T>& rows_;
   int64_t count_;
+  bool streams_;
   int64_t group_elements_;
   int64_t packed_columns_;
   ScratchPlan::Part packed_;

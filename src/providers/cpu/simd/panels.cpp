@@ -70,6 +70,12 @@ void pack_from(const Matrix& from, const Scaling& scaling, T* panels, int64_t pa
           prefetch_to_write(address_of(to, 2 * panel_stride) + byte);
         }
       }
+      // The rows of a block are too short for the processor to see them coming.
+      for (int64_t r = 0; r < rows; ++r) {
+        for (size_t byte = 0; byte < kWidth * sizeof(Stored); byte += kLine) {
+          prefetch(address_of(source, (kBand + r) * stride) + byte);
+        }
+      }
       pack_band(source, stride, rows, scaling.from(row, panel * kWidth), to);
     }
   }
