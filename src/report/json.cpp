@@ -7,6 +7,7 @@
 #include "report/device_json.h"
 #include "report/saved_tensor.h"
 #include "ridgeline/format.h"
+#include "ridgeline/operators.h"
 
 namespace ridgeline {
 namespace {
@@ -19,6 +20,11 @@ Json encode(const KernelDescriptor& kernel);
 Json encode(const StepReport& step);
 Json encode(const LanguageModelReport& model);
 Json encode(const CheckResult::Difference& difference);
+
+Json encode(const OperatorInfo& info) {
+  return {
+      {"name", info.name}, {"domain", info.domain}, {"since", info.since}, {"family", info.family}};
+}
 
 Json encode(const KernelDescriptor::Conversion& conversion) {
   return {{"from", encode(conversion.from)}, {"to", encode(conversion.to)}};
@@ -343,6 +349,7 @@ std::string to_json(const CalibrationResult& result) {
 
 std::string to_json(const Roofline& roofline) { return dump(encode(roofline)); }
 std::string to_json(const KernelDescriptor& kernel) { return dump(encode(kernel)); }
+std::string to_json(std::span<const OperatorInfo> operators) { return dump(encode_all(operators)); }
 std::string to_json(std::span<const KernelDescriptor> kernels) { return dump(encode_all(kernels)); }
 std::string to_json(std::span<const SavedTensor> outputs) { return dump(encode_all(outputs)); }
 

@@ -6,6 +6,7 @@
 #include "report/saved_tensor.h"
 #include "report/table.h"
 #include "ridgeline/format.h"
+#include "ridgeline/operators.h"
 
 namespace ridgeline {
 
@@ -48,6 +49,14 @@ std::string to_text(std::span<const DeviceInfo> devices) {
   return table.to_string() +
          "\nPeaks are in TFLOP/s; a CPU's figures are nominal until it is calibrated. Any device "
          "can be explained.\n";
+}
+
+std::string to_text(std::span<const OperatorInfo> operators) {
+  Table table({{"Operator"}, {"Domain"}, {"Since", true}, {"Family"}});
+  for (const OperatorInfo& info : operators) {
+    table.add_row({info.name, info.domain, std::to_string(info.since), info.family});
+  }
+  return table.to_string();
 }
 
 std::string to_text(std::span<const SavedTensor> outputs) {

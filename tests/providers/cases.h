@@ -19,6 +19,7 @@ void add_product_cases(std::vector<KernelCase>& cases);
 void add_window_cases(std::vector<KernelCase>& cases);
 void add_row_cases(std::vector<KernelCase>& cases);
 void add_linalg_cases(std::vector<KernelCase>& cases);
+void add_sequence_cases(std::vector<KernelCase>& cases);
 void add_movement_cases(std::vector<KernelCase>& cases);
 
 }  // namespace ridgeline::testing

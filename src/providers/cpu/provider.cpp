@@ -37,8 +37,8 @@ void add_kernels(KernelRegistry& registry, std::span<const std::string_view> ins
   for (const auto family :
        {matmul_kernels, convolution_kernels, winograd_kernels, depthwise_kernels, separable_kernels,
         pool_kernels, attention_kernels, softmax_kernels, normalize_kernels, elementwise_kernels,
-        reduce_kernels, gather_kernels, movement_kernels, source_kernels, gram_kernels,
-        cholesky_kernels, matvec_kernels}) {
+        reduce_kernels, gather_kernels, movement_kernels, source_kernels, recurrence_kernels,
+        resample_kernels, gram_kernels, cholesky_kernels, matvec_kernels}) {
     for (const KernelSpec& spec : family()) {
       for (const std::string_view set : instruction_sets) registry.add(kernel_for(spec, set));
     }
