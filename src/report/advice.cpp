@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <map>
 #include <optional>
 
 #include "report/summary.h"
@@ -113,15 +114,17 @@ Maybe avoid_fallbacks(const Report& report, Groups groups) {
 
 Maybe close_the_gap(const Report& report, Groups groups) {
   if (!report.timing) return {};
-  const auto gap = [](const StepGroup& group) { return group.seconds - group.floor_seconds; };
-  const StepGroup& worst = *std::ranges::max_element(groups, {}, gap);
-  const double share = gap(worst) / report.timing->seconds;
+  std::map<std::string, double> gaps;
+  for (const StepGroup& group : groups) {
+    gaps[short_kernel(report.steps[group.steps[0]])] += group.seconds - group.floor_seconds;
+  }
+  const auto& [kernel, gap] = *std::ranges::max_element(gaps, {}, [](auto& e) { return e.second; });
+  const double whole = report.timing->seconds - report.floor_seconds;
   return Advice{
-      share, fmt::format("The most time above the floor is in {} ({}): {} against {}. A "
-                         "perfect kernel would save {} of the run.",
-                         elide(worst.name, kNameWidth), short_kernel(report.steps[worst.steps[0]]),
-                         format_seconds(worst.seconds), format_seconds(worst.floor_seconds),
-                         format_share(share))};
+      whole / report.timing->seconds,
+      fmt::format("Perfect kernels would save {}, or {} of the run. The most, {}, is in {}.",
+                  format_seconds(whole), format_share(whole / report.timing->seconds),
+                  format_seconds(gap), kernel)};
 }
 
 Maybe add_kernels(const Report& report, Groups /*groups*/) {
@@ -203,7 +206,8 @@ Maybe use_a_faster_unit(const Report& report, Groups /*groups*/) {
   const auto* own =
       std::ranges::find(kWidestFirst, unit == ComputeUnit::kTf32 ? ComputeUnit::kFp32 : unit);
   const auto* faster = std::find_if(own, kWidestFirst.end(), [&](ComputeUnit other) {
-    return peak_of(report, other) > 1.1 * peak_of(report, unit);
+    return report.resolved.roofline.peaks.contains(other) &&
+           peak_of(report, other) > 1.1 * peak_of(report, unit);
   });
   if (faster == kWidestFirst.end()) return {};
   const double peak = peak_of(report, *faster);

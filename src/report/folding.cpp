@@ -40,7 +40,7 @@ std::vector<std::string> step_names(const Report& report) {
   names.reserve(report.steps.size());
   for (const StepReport& step : report.steps) {
     const auto best = std::ranges::max_element(step.nodes, {}, [&](const std::string& node) {
-      return std::pair(is_named_after(node, step), uses[node] == 1);
+      return is_named_after(node, step) ? 2 : uses[node] == 1 ? 1 : 0;
     });
     names.push_back(step.conversion            ? conversion_text(*step.conversion)
                     : best != step.nodes.end() ? printable(*best)
@@ -119,6 +119,23 @@ void drop_common_start(std::vector<std::string>& names) {
   for (std::string* path : paths) path->erase(0, size);
 }
 
+// Cuts words to three letters, from the first on, until the name fits. Its numbers all stay.
+std::string abbreviate(std::string_view name, size_t width) {
+  constexpr size_t kKept = 3;
+  const auto is_ascii = [](char c) { return (c & 0x80) == 0; };
+  size_t whole = width_of(name);
+  std::string result;
+  for (std::string_view word : words_of(name)) {
+    if (whole > width && word.size() > kKept && is_letter(word[0]) &&
+        std::ranges::all_of(word, is_ascii)) {
+      whole -= word.size() - kKept;
+      word = word.substr(0, kKept);
+    }
+    result += word;
+  }
+  return whole > width ? elide(name, width) : result;
+}
+
 }  // namespace
 
 Basis basis_of(const Report& report) {
@@ -191,11 +208,11 @@ void shorten(std::vector<std::string>& names, size_t width) {
     const auto ending = [](const std::string& name) { return name.substr(name.rfind('/') + 1); };
     for (const std::string& name : names) ++endings[ending(name)];
     for (std::string& name : names) {
-      if (std::ranges::count(name, '/') < 2) continue;
+      if (std::ranges::count(name, '/') < (too_wide(name) ? 2 : 3)) continue;
       if (part == 0 || 2 * endings[ending(name)] > names.size()) name.erase(name.rfind('/'));
     }
   }
-  for (std::string& name : names) name = elide(name, width);
+  for (std::string& name : names) name = abbreviate(name, width);
 }
 
 bool has_kernel(const StepReport& step) { return !step.kernel.starts_with("none."); }
@@ -211,11 +228,23 @@ std::string exec_text(const StepReport& step) {
 }
 
 std::string short_kernel(const StepReport& step) {
-  if (!has_kernel(step) && !step.implements.empty()) return "(" + step.implements[0] + ")";
-  const std::string id = step.kernel.substr(0, step.kernel.find('/'));
+  std::string id = step.kernel.substr(0, step.kernel.find('/'));
+  if (!has_kernel(step)) {
+    for (const std::string_view fused : {"+Elementwise", "Elementwise+"}) {
+      if (const size_t at = id.find(fused); at != std::string::npos) id.erase(at, fused.size());
+    }
+    return "(" + id.substr(id.find('.') + 1) + ")";
+  }
   const size_t first = id.find('.');
   const size_t last = id.rfind('.');
   return first == last ? id : id.substr(first + 1, last - first - 1);
+}
+
+std::string short_shape(const StepReport& step) {
+  if (step.outputs.empty()) return "";
+  std::string text;
+  for (const int64_t size : step.outputs[0].shape) text += fmt::format("x{}", size);
+  return text.empty() ? "scalar" : text.substr(1);
 }
 
 std::vector<std::string> notes_of(const StepReport& step) {

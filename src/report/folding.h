@@ -38,7 +38,8 @@ std::vector<StepGroup> single_steps(const Report& report);
 // Steps with the same kernel, shapes and cost together, the longest group first.
 std::vector<StepGroup> folded_steps(const Report& report);
 
-// Makes names fit by dropping the start and the end that all share, and then their middles.
+// Makes names fit: by dropping the start and the end that they share, by abbreviating their words,
+// and at last by dropping their middles.
 void shorten(std::vector<std::string>& names, size_t width);
 
 bool has_kernel(const StepReport& step);
@@ -50,8 +51,12 @@ std::string_view bound_text(const StepReport& step);
 // Such as "native fp32"; empty for a step that reads no weight.
 std::string exec_text(const StepReport& step);
 
-// The kernel's id without its provider, instructions and program, where the device implies them.
+// The kernel's id without its instructions and program. Without a kernel, the operators in
+// brackets.
 std::string short_kernel(const StepReport& step);
+
+// The shape of its first output: "8x128x768".
+std::string short_shape(const StepReport& step);
 
 // Why it falls back, and what else it stores.
 std::vector<std::string> notes_of(const StepReport& step);

@@ -15,9 +15,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// The breakdown names so many groups, in about so many characters.
-constexpr size_t kNumbered = 8;
-constexpr size_t kLabelWidth = 50;
+// The characters that a row has room for in a wide window.
+constexpr size_t kLabelWidth = 48;
 
 // Done in one place, so that no string can be forgotten.
 void make_printable(Json& json) {
@@ -39,6 +38,7 @@ Json row_of(const Report& report, const StepGroup& group) {
   return {{"index", group.steps[0]},
           {"name", group.name},
           {"kernel", short_kernel(step)},
+          {"shape", short_shape(step)},
           {"exec", exec_text(step)},
           {"bound", bound_text(step)},
           {"flops", group.flops},
@@ -49,11 +49,22 @@ Json row_of(const Report& report, const StepGroup& group) {
           {"seconds", group.seconds}};
 }
 
-Json steps_of(const Report& report) {
+Json rows_of(const Report& report, std::span<const StepGroup> groups) {
+  std::vector<std::string> labels(groups.size());
+  std::ranges::transform(groups, labels.begin(), &StepGroup::name);
+  shorten(labels, kLabelWidth);
   Json rows = Json::array();
-  for (const StepGroup& single : single_steps(report)) {
-    const StepReport& step = report.steps[single.steps[0]];
-    Json& row = rows.emplace_back(row_of(report, single));
+  for (size_t i = 0; i < groups.size(); ++i) {
+    rows.emplace_back(row_of(report, groups[i]))["label"] = labels[i];
+  }
+  return rows;
+}
+
+Json steps_of(const Report& report) {
+  Json rows = rows_of(report, single_steps(report));
+  for (size_t i = 0; i < report.steps.size(); ++i) {
+    const StepReport& step = report.steps[i];
+    Json& row = rows[i];
     row["kernel_id"] = step.kernel;
     row["nodes"] = step.nodes;
     row["inputs"] = ports_text(step.inputs);
@@ -65,18 +76,13 @@ Json steps_of(const Report& report) {
 }
 
 Json groups_of(const Report& report, std::span<const StepGroup> groups) {
-  std::vector<std::string> labels(std::min(kNumbered, groups.size()));
-  std::ranges::transform(groups.first(labels.size()), labels.begin(), &StepGroup::name);
-  shorten(labels, kLabelWidth);
-  Json rows = Json::array();
-  for (const StepGroup& group : groups) {
-    Json& row = rows.emplace_back(row_of(report, group));
-    if (rows.size() <= labels.size()) row["label"] = labels[rows.size() - 1];
-    row["count"] = group.steps.size();
-    row["steps"] = group.steps;
+  Json rows = rows_of(report, groups);
+  for (size_t i = 0; i < groups.size(); ++i) {
     double memory_seconds = 0;
-    for (const size_t step : group.steps) memory_seconds += report.steps[step].memory_seconds;
-    row["memory_bytes"] = memory_seconds * report.resolved.roofline.bytes_per_second;
+    for (const size_t step : groups[i].steps) memory_seconds += report.steps[step].memory_seconds;
+    rows[i]["memory_bytes"] = memory_seconds * report.resolved.roofline.bytes_per_second;
+    rows[i]["count"] = groups[i].steps.size();
+    rows[i]["steps"] = groups[i].steps;
   }
   return rows;
 }
@@ -139,7 +145,8 @@ Json facts_list(const Report& report) {
 
 Json view_of(const Report& report) {
   const std::vector<StepGroup> groups = folded_steps(report);
-  return {{"sizes", dims_text(report.dims)},
+  return {{"device", report.device_description},
+          {"sizes", dims_text(report.dims)},
           {"verdict", verdict_of(report)},
           {"fp4", has_fp4_activations(report) ? report.fp4_costing : ""},
           {"figures", figures_of(report)},

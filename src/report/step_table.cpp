@@ -13,7 +13,10 @@ namespace ridgeline {
 namespace {
 
 constexpr size_t kKernelWidth = 18;
-constexpr size_t kOutputWidth = 20;
+constexpr size_t kOutputWidth = 16;
+
+// A smaller part of the time would be shown as 0.0%.
+constexpr double kLeastShare = 0.0005;
 
 struct Column {
   Table::Column heading;
@@ -66,38 +69,52 @@ std::string distance_text(const StepGroup& group, const StepReport& /*step*/) {
   return distance < 1000 ? format_rate(distance) + "x" : ">999x";
 }
 
+// All but the names.
+std::vector<Column> top_columns(const Report& report, std::span<const StepGroup> top) {
+  std::vector<Column> columns = {
+      {{"Count", true}, [](auto& group, auto&) { return std::to_string(group.steps.size()); }},
+      {{"Kernel"},
+       [](auto&, auto& step) { return elide(printable(short_kernel(step)), kKernelWidth); }},
+      exec_column()};
+  // Only its shape tells where in the model a step such as "node_MatMul_147" is.
+  if (top[0].name.find_first_of("/.") == std::string::npos) {
+    columns.insert(columns.begin() + 2, {{"Output"}, [](auto&, auto& step) {
+                                           return elide(short_shape(step), kOutputWidth);
+                                         }});
+  }
+  const auto differs = [&](const StepGroup& group) {
+    return bound_text(report.steps[group.steps[0]]) != bound_text(report);
+  };
+  if (std::ranges::any_of(top, differs)) columns.push_back(bound_column());
+  const Basis basis = basis_of(report);
+  columns.push_back(time_column(basis == Basis::kMeasured    ? "Time"
+                                : basis == Basis::kPredicted ? "Predicted"
+                                                             : "Floor",
+                                &StepGroup::seconds));
+  columns.push_back(share_column(report));
+  if (basis == Basis::kMeasured) columns.push_back({{"/ Floor", true}, distance_text});
+  return columns;
+}
+
 }  // namespace
 
 std::string top_steps_table(const Report& report, std::span<const StepGroup> groups, size_t rows,
                             size_t width) {
   if (groups.empty()) return "The plan has no steps.\n";
-  std::vector<StepGroup> top(groups.begin(), groups.begin() + std::min(rows, groups.size()));
-  const Basis basis = basis_of(report);
-  std::vector<Column> columns = {
-      {{"Count", true}, [](auto& group, auto&) { return std::to_string(group.steps.size()); }},
-      {{"Kernel"},
-       [](auto&, auto& step) { return elide(printable(short_kernel(step)), kKernelWidth); }},
-      exec_column(),
-      bound_column(),
-      time_column(basis == Basis::kMeasured    ? "Time"
-                  : basis == Basis::kPredicted ? "Predicted"
-                                               : "Floor",
-                  &StepGroup::seconds),
-      share_column(report)};
-  if (basis == Basis::kMeasured) columns.push_back({{"Over floor", true}, distance_text});
+  const auto is_slight = [&](const StepGroup& group) {
+    return group.seconds < kLeastShare * seconds_of(report);
+  };
+  const auto end = groups.begin() + static_cast<ptrdiff_t>(std::min(rows, groups.size()));
+  std::vector<StepGroup> top(groups.begin(), std::find_if(groups.begin() + 1, end, is_slight));
+  std::vector<Column> columns = top_columns(report, top);
 
-  // The names take the room that is left, and the shapes what the names do not need.
-  const size_t room = width - table_of(report, top, columns).width() - 2;
+  // The names take the room that is left.
   std::vector<std::string> names(top.size());
   std::ranges::transform(top, names.begin(), &StepGroup::name);
-  shorten(names, room);
+  const size_t taken = table_of(report, top, columns).width() + 2;
+  shorten(names, width - std::min(width, taken));
   for (size_t i = 0; i < top.size(); ++i) top[i].name = names[i];
-  columns.insert(columns.begin(),
-                 {{"Longest steps"}, [](auto& group, auto&) { return group.name; }});
-  columns.insert(columns.begin() + 3, {{"Output"}, [](auto&, auto& step) {
-                                         return elide(shapes_text(step.outputs), kOutputWidth);
-                                       }});
-  if (table_of(report, top, columns).width() > width) columns.erase(columns.begin() + 3);
+  columns.insert(columns.begin(), {{"Steps"}, [](auto& group, auto&) { return group.name; }});
 
   size_t others = 0;
   double seconds = 0;

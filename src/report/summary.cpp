@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 
+#include "device/units.h"
 #include "report/fields.h"
 #include "report/table.h"
 
@@ -24,7 +25,10 @@ std::string time_text(const Report& report) {
     text += fmt::format(", or {} with a kernel for every unit",
                         format_seconds(report.hardware_floor_seconds));
   }
-  return parts.empty() ? text + ": a bound, not a prediction" : join(parts, ", ") + "; " + text;
+  if (!parts.empty()) return join(parts, ", ") + "; " + text;
+  return text + (report.device == "cpu"
+                     ? ", at nominal peaks; --measure or `ridgeline calibrate` tells more"
+                     : ": a bound, not a prediction");
 }
 
 std::string bounds_text(const Report& report) {
@@ -133,8 +137,8 @@ std::vector<Fact> facts_of(const Report& report) {
   if (report.language_model) add_language_model(*report.language_model, facts);
   std::string plan = report.plan_id;
   if (const size_t missing = steps_without_kernel(report); missing > 0) {
-    plan += fmt::format(", with no kernel for {}, which are costed all the same",
-                        counted(missing, "step"));
+    plan +=
+        fmt::format(", with {} costed that this build has no kernel for", counted(missing, "step"));
   } else {
     plan += fmt::format(", determinism {}", to_string(report.determinism));
     if (report.resolved.roofline.activations_in_cache)
@@ -172,8 +176,8 @@ std::vector<ComputeUnit> units_of(const Report& report) {
 }
 
 double peak_of(const Report& report, ComputeUnit unit) {
-  const auto& peaks = report.resolved.roofline.peaks;
-  return peaks.contains(unit) ? peaks.at(unit) : 0;
+  const DeviceRoofline& roofline = report.resolved.roofline;
+  return roofline.peaks.empty() ? 0 : peak_of(roofline, unit);
 }
 
 bool has_fp4_activations(const Report& report) {

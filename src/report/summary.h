@@ -39,7 +39,7 @@ std::string_view bound_text(const Report& report);
 // The units that the steps are costed at, the one with the most time of compute first.
 std::vector<ComputeUnit> units_of(const Report& report);
 
-// 0 if the device lacks the unit.
+// The FLOP/s at which a step on that unit is costed.
 double peak_of(const Report& report, ComputeUnit unit);
 
 bool has_fp4_activations(const Report& report);

@@ -1,31 +1,43 @@
 // The time breakdown, and memory at the peak and over the run.
 
+function breakdownItem(report, rank, name, time, length) {
+  return html(
+    "li",
+    {},
+    html("span", { class: "quiet" }, rank),
+    html("span", { class: "name" }, name),
+    html("span", { class: "figure" }, seconds(time)),
+    html("span", { class: "figure quiet" }, percent(shareOf({ seconds: time }, report))),
+    length,
+  );
+}
+
+// Each bar is a part of the whole run, and starts where the one above it ends.
 function drawBreakdown(report) {
-  const rows = report.groups.filter((group) => "label" in group);
-  const rest = report.groups.slice(rows.length);
+  let start = 0;
+  const part = (tone, time, floor) => {
+    const whole = report.seconds || 1;
+    const solid = Math.min(floor, time);
+    start += time;
+    return bar(
+      segment("", (start - time) / whole),
+      segment(tone, solid / whole),
+      segment(`${tone} pale`, (time - solid) / whole),
+    );
+  };
+  const items = report.groups.slice(0, NUMBERED).map((group, rank) => {
+    const count = group.count > 1 ? html("span", { class: "aside" }, `${group.count} steps`) : null;
+    const length = part(group.bound, group.seconds, group.floor);
+    const item = breakdownItem(report, rank + 1, [...nameOf(group), count], group.seconds, length);
+    return linkGroup(filled(item, { title: group.name }, []), rank);
+  });
+  const rest = report.groups.slice(NUMBERED);
   if (rest.length > 0) {
     const total = (name) => sum(rest.map((group) => group[name]));
+    const length = part("rest", total("seconds"), total("floor"));
     const name = counted(total("count"), "other step");
-    rows.push({ name, bound: "rest", count: 1, seconds: total("seconds"), floor: total("floor") });
+    items.push(breakdownItem(report, "", name, total("seconds"), length));
   }
-  const longest = largest(rows.map((row) => row.seconds)) || 1;
-  const items = rows.map((row, rank) => {
-    const floor = Math.min(row.floor, row.seconds);
-    const times = row.count > 1 ? html("span", { class: "quiet" }, ` ×${row.count}`) : null;
-    const item = html(
-      "li",
-      {},
-      html("span", { class: "quiet" }, "label" in row ? String(rank + 1) : ""),
-      html("span", { class: "name", title: row.name }, row.label ?? row.name, times),
-      html("span", { class: "figure" }, seconds(row.seconds)),
-      html("span", { class: "figure quiet" }, percent(shareOf(row, report))),
-      bar(
-        segment(row.bound, floor / longest),
-        segment(`${row.bound} pale`, (row.seconds - floor) / longest),
-      ),
-    );
-    return "label" in row ? linkGroup(item, rank) : item;
-  });
   find("#breakdown ol").replaceChildren(...items);
   find("#breakdown .quiet").textContent = `By ${report.basis}, with repeated steps folded.`;
   const keys = [key("compute", "Bound by compute"), key("memory", "Bound by memory")];
@@ -37,7 +49,7 @@ function drawGauge({ weights, state, peak, capacity }) {
   const parts = [
     ["weights", "Weights", weights],
     ["state", "Cache", state],
-    ["live", "Activations", peak - weights - state],
+    ["live", "Set aside for activations", peak - weights - state],
   ].filter(([, , size]) => size > 0);
   const whole = Math.max(peak, capacity) || 1;
   const segments = parts.map(([tone, , size]) => segment(tone, size / whole));

@@ -39,6 +39,15 @@ const round = (text) => text.replace(/\.0+ |(\.\d)0 /, "$1 ").trim();
 // Sentences are written for a terminal, in ASCII.
 const typeset = (text) => text.replace(/(\d) us\b/g, "$1 µs").replace(/(\d ?)x(?= )/g, "$1×");
 
+// So many of the longest groups have a number, which is the same in every chart.
+const NUMBERED = 8;
+
+// Only its shape tells where in the model a step such as "node_MatMul_147" is.
+const nameOf = (row) => [
+  row.label,
+  /[/.]/.test(row.name) ? null : html("span", { class: "aside" }, row.shape.replaceAll("x", "×")),
+];
+
 const key = (tone, label) => html("span", { class: `key ${tone}` }, label);
 const segment = (tone, share) => html("span", { class: tone, style: `width: ${100 * share}%` });
 const bar = (...segments) => html("div", { class: "bar", "aria-hidden": true }, segments);

@@ -9,7 +9,7 @@ function drawPlots(report) {
 }
 
 function show(report) {
-  find("#sizes").textContent = report.sizes;
+  find("#sizes").textContent = [report.device, report.sizes].filter(Boolean).join(" · ");
   find("#verdict").textContent = typeset(report.verdict);
   find("#fp4").textContent = report.fp4;
   find("#fp4").hidden = !report.fp4;

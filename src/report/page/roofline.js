@@ -4,15 +4,20 @@
 // Past this many, the groups left are too small a part of the time to see.
 const MAX_DOTS = 400;
 
-// Maps whole decades that hold the values onto pixels.
+// Maps the values, with a margin, onto pixels. A short axis also has ticks at 2 and 5.
 function logAxis(values, from, to) {
-  const low = Math.floor(Math.log10(smallest(values)));
-  const high = Math.max(low + 1, Math.ceil(Math.log10(largest(values))));
-  const at = (value) => from + ((to - from) * (Math.log10(value) - low)) / (high - low);
-  const stride = Math.ceil((44 * (high - low)) / Math.abs(to - from));
+  const low = Math.log10(smallest(values) / 1.8);
+  const high = Math.log10(largest(values) * 1.8);
+  const decade = Math.abs(to - from) / (high - low);
   const ticks = [];
-  for (let power = low; power <= high; power += stride) ticks.push(10 ** power);
-  return { at, ticks, min: 10 ** low, max: 10 ** high };
+  for (let power = Math.floor(low); power <= high; power += Math.ceil(40 / decade)) {
+    ticks.push(...(decade > 130 ? [1, 2, 5] : [1]).map((factor) => factor * 10 ** power));
+  }
+  return {
+    at: (value) => from + ((to - from) * (Math.log10(value) - low)) / (high - low),
+    ticks: ticks.filter((tick) => tick >= 10 ** low && tick <= 10 ** high),
+    min: 10 ** low,
+  };
 }
 
 const line = (kind, x1, y1, x2, y2) => svg("line", { class: kind, x1, y1, x2, y2 });
@@ -43,13 +48,14 @@ function roofs({ bandwidth, peaks }, x, y, box) {
   const [xr, yr] = ridge(peaks[0].flops);
   const [xt, yt] = ridge(largest(peaks.map((peak) => peak.flops)));
   const angle = (Math.atan2(yr - y0, xr - x0) * 180) / Math.PI;
+  const [xm, ym] = [(x0 + xr) / 2, (y0 + yr) / 2];
   const shapes = [
     svg("path", { class: "region memory", d: `M${x0} ${box.bottom}V${y0}L${xr} ${yr}V${box.bottom}` }),
     svg("path", { class: "region compute", d: `M${xr} ${box.bottom}V${yr}H${box.right}V${box.bottom}` }),
     line("roof memory", x0, y0, xt, yt),
-    label(quantity(bandwidth, "B/s"), x0 + 10, y0 - 7, "start", {
+    label(quantity(bandwidth, "B/s"), xm, ym - 9, "middle", {
       class: "caption memory",
-      transform: `rotate(${angle} ${x0} ${y0})`,
+      transform: `rotate(${angle} ${xm} ${ym})`,
     }),
   ];
   // A caption stands in the empty corner left of its ridge, where no step can be.
@@ -68,7 +74,7 @@ function roofs({ bandwidth, peaks }, x, y, box) {
 
 // The groups that the breakdown names get its numbers, each at the nearest free spot.
 function numbers(dots, taken, box) {
-  return dots.filter((dot) => "label" in dot.group).flatMap((dot) => {
+  return dots.filter((dot) => dot.rank < NUMBERED).flatMap((dot) => {
     for (let reach = dot.r + 9; reach < 120; reach += 7) {
       for (const turn of [2, 1, 3, 0, 6, 7, 4, 5]) {
         const [dx, dy] = [Math.cos((turn * Math.PI) / 4), Math.sin((turn * Math.PI) / 4)];
@@ -101,31 +107,33 @@ function drawRoofline(report) {
   const finite = points.map((point) => point.intensity).filter(Number.isFinite);
   const hasCached = finite.length < points.length;
   find("#roofline .quiet").textContent =
-    `A dot is a group of steps, and its area their ${report.basis}.` +
-    (hasCached ? " Those at ∞ need nothing from memory." : "");
+    `Each dot is a group of steps, sized by ${report.basis}.` +
+    (hasCached ? " At ∞, all is in cache." : "");
   if (report.peaks.length === 0 || !(report.bandwidth > 0)) return holder.replaceChildren();
 
   const width = holder.clientWidth;
-  const height = Math.min(400, Math.max(280, width * 0.72));
+  const height = Math.min(430, Math.max(290, width * 0.76));
   const box = { left: 46, right: width - (hasCached ? 46 : 12), top: 26, bottom: height - 40 };
   box.edge = width - 4;
   const rates = report.peaks.map((peak) => peak.flops);
   const ridges = rates.map((rate) => rate / report.bandwidth);
-  const x = logAxis([...finite, smallest(ridges) / 20, largest(ridges) * 3], box.left, box.right);
-  const heights = [...points.map((point) => point.rate), smallest(rates) / 20, largest(rates) * 1.2];
+  const x = logAxis([...finite, smallest(ridges) / 20, largest(ridges) * 2], box.left, box.right);
+  const heights = [...points.map((point) => point.rate), smallest(rates) / 8, largest(rates)];
   const y = logAxis(heights, box.bottom, box.top);
 
+  // The dots are as large as lets the longest be 14 pixels, and all of them together 30.
+  const unit = Math.min(14 / Math.sqrt(points[0]?.group.seconds), 30 / Math.sqrt(report.seconds));
   const lane = box.right + 26;
   const dots = points.map((point) => ({
     ...point,
     x: Number.isFinite(point.intensity) ? x.at(point.intensity) : lane,
     y: y.at(point.rate),
-    r: Math.max(3, 22 * Math.sqrt(shareOf(point.group, report))),
+    r: Math.max(3.5, unit * Math.sqrt(point.group.seconds)),
   }));
   const circles = dots.map(({ group, rank, intensity, rate, x: cx, y: cy, r }) => {
     const circle = svg("circle", { class: `dot ${group.bound}`, cx, cy, r });
     addTip(circle, () => [
-      `${group.name} ×${group.count}`,
+      `${group.name}${group.count > 1 ? ` ×${group.count}` : ""}`,
       `${seconds(group.seconds)}, ${percent(shareOf(group, report))} of the time`,
       quantity(rate, "FLOP/s") +
         (Number.isFinite(intensity) ? ` at ${+intensity.toPrecision(3)} FLOPs per byte` : ""),
@@ -139,6 +147,7 @@ function drawRoofline(report) {
       "svg",
       { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": summary },
       rooflineAxes(x, y, box),
+      line("grid", box.left, box.bottom, box.right, box.bottom),
       hasCached ? line("grid", lane, box.top, lane, box.bottom) : null,
       hasCached ? label("∞", lane, box.bottom + 16, "middle") : null,
       roof.shapes,

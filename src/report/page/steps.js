@@ -11,7 +11,7 @@ function columnsOf(report, folded) {
   const longest = largest((folded ? report.groups : report.steps).map((row) => row.seconds)) || 1;
   return [
     figure("Step", "index", String),
-    { title: "Nodes", value: (row) => row.name, cell: nameCell },
+    { title: "Nodes", value: (row) => row.label, cell: nameCell },
     folded && figure("Count", "count", String),
     {
       title: "Kernel",
@@ -53,7 +53,8 @@ function detailsOf(row) {
 }
 
 function nameCell(row) {
-  const button = html("button", { class: "name", title: row.name, "aria-expanded": false }, row.name);
+  const attributes = { class: "name", title: row.name, "aria-expanded": false };
+  const button = html("button", attributes, nameOf(row));
   let details = null;
   button.addEventListener("click", () => {
     details?.remove();
