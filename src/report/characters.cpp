@@ -110,7 +110,12 @@ std::vector<std::string> wrap(std::string_view text, size_t width, size_t max_li
   while (lines.size() + 1 < max_lines) {
     const size_t room = bytes_within(text, width);
     if (room == text.size()) break;
-    const size_t space = text.rfind(' ', room);
+    size_t space = text.rfind(' ', room);
+    // A figure keeps its unit.
+    if (space > 0 && space <= room && text[space - 1] >= '0' && text[space - 1] <= '9') {
+      const size_t before = text.rfind(' ', space - 1);
+      if (before != std::string_view::npos) space = before;
+    }
     const bool at_space = space != std::string_view::npos && space > 0;
     lines.emplace_back(text.substr(0, at_space ? space : room));
     text.remove_prefix(at_space ? space + 1 : room);

@@ -26,7 +26,7 @@ std::string label_of(const Report& report, std::span<const Report> reports) {
   return elide(printable(device_name(report) + weights), kLabelWidth);
 }
 
-// That of the steps with the most FLOPs, marked if other steps differ.
+// That of the steps with the most FLOPs, marked if others with more than a trifle differ.
 std::string main_exec(const Report& report) {
   std::map<std::string, double> flops;
   for (const StepReport& step : report.steps) {
@@ -34,7 +34,9 @@ std::string main_exec(const Report& report) {
   }
   if (flops.empty()) return "";
   const auto most = std::ranges::max_element(flops, {}, [](const auto& e) { return e.second; });
-  return most->first + (flops.size() > 1 ? " +" : "");
+  double others = -most->second;
+  for (const auto& entry : flops) others += entry.second;
+  return most->first + (others > 0.01 * most->second ? " +" : "");
 }
 
 std::string verdict_over(std::span<const Report> reports) {

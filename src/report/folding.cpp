@@ -100,13 +100,18 @@ std::string common_name(const std::vector<size_t>& steps, const std::vector<Step
   return std::ranges::any_of(name, is_letter) ? name : first;
 }
 
-bool is_separator(char c) { return c == '/' || c == '.'; }
+// A path without its numbers. Other names say nothing of where a step is.
+std::string place_in_layer(std::string name) {
+  if (!is_nested(name)) return "";
+  std::erase_if(name, is_digit);
+  return name;
+}
 
 // Drops the characters that all the paths among the names start with, up to a separator.
 void drop_common_start(std::vector<std::string>& names) {
   std::vector<std::string*> paths;
   for (std::string& name : names) {
-    if (std::ranges::any_of(name, is_separator)) paths.push_back(&name);
+    if (is_nested(name)) paths.push_back(&name);
   }
   if (paths.size() < 2) return;
   std::string_view start = *paths[0];
@@ -177,9 +182,10 @@ std::vector<StepGroup> folded_steps(const Report& report) {
   std::map<std::string, size_t> places;
   for (size_t i = 0; i < singles.size(); ++i) {
     const StepReport& step = report.steps[i];
-    const std::string key = fmt::format(
-        "{} {} {}>{} {} {} {} {}", step.kernel, step.implementation_id, shapes_text(step.inputs),
-        shapes_text(step.outputs), exec_text(step), step.flops, step.bytes, bound_text(step));
+    const std::string key =
+        fmt::format("{} {} {} {}>{} {} {} {} {}", place_in_layer(singles[i].name), step.kernel,
+                    step.implementation_id, shapes_text(step.inputs), shapes_text(step.outputs),
+                    exec_text(step), step.flops, step.bytes, bound_text(step));
     const auto [place, is_new] = places.emplace(key, groups.size());
     StepGroup& group = is_new ? groups.emplace_back() : groups[place->second];
     group.steps.push_back(i);
@@ -193,7 +199,7 @@ std::vector<StepGroup> folded_steps(const Report& report) {
   std::map<std::string, int> uses;
   for (StepGroup& group : groups) ++uses[group.name = common_name(group.steps, singles)];
   for (StepGroup& group : groups) {
-    if (uses[group.name] > 1) group.name = singles[group.steps[0]].name;
+    if (uses[group.name] > 1 && !is_nested(group.name)) group.name = singles[group.steps[0]].name;
   }
   std::ranges::stable_sort(groups, std::greater(), &StepGroup::seconds);
   return groups;
@@ -214,6 +220,8 @@ void shorten(std::vector<std::string>& names, size_t width) {
   }
   for (std::string& name : names) name = abbreviate(name, width);
 }
+
+bool is_nested(std::string_view name) { return name.find_first_of("/.") != std::string_view::npos; }
 
 bool has_kernel(const StepReport& step) { return !step.kernel.starts_with("none."); }
 bool is_memory_bound(const StepReport& step) { return step.memory_seconds > step.compute_seconds; }

@@ -35,12 +35,15 @@ struct StepGroup {
 // A group for each step, in order.
 std::vector<StepGroup> single_steps(const Report& report);
 
-// Steps with the same kernel, shapes and cost together, the longest group first.
+// Steps with the same kernel, shapes, cost and place in a layer together, the longest group first.
 std::vector<StepGroup> folded_steps(const Report& report);
 
 // Makes names fit: by dropping the start and the end that they share, by abbreviating their words,
 // and at last by dropping their middles.
 void shorten(std::vector<std::string>& names, size_t width);
+
+// Whether it tells where in the model a node is, as "node_MatMul_147" does not.
+bool is_nested(std::string_view name);
 
 bool has_kernel(const StepReport& step);
 bool is_memory_bound(const StepReport& step);

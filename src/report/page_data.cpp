@@ -98,7 +98,13 @@ Json peaks_of(const Report& report) {
     drawn.push_back(peak);
     peaks.push_back({{"unit", to_string(unit)}, {"flops", peak}, {"used", used}});
   };
-  for (const ComputeUnit unit : units_of(report)) add(unit, true);
+  for (const ComputeUnit unit : units_of(report)) {
+    double seconds = 0;
+    for (const StepReport& step : report.steps)
+      seconds += step.unit == unit ? step.floor_seconds : 0;
+    // The plot has no dot for less than this.
+    if (drawn.empty() || seconds >= 0.001 * report.floor_seconds) add(unit, true);
+  }
   for (const auto& entry : report.resolved.roofline.peaks) add(entry.first, false);
   return peaks;
 }

@@ -76,8 +76,7 @@ std::vector<Column> top_columns(const Report& report, std::span<const StepGroup>
       {{"Kernel"},
        [](auto&, auto& step) { return elide(printable(short_kernel(step)), kKernelWidth); }},
       exec_column()};
-  // Only its shape tells where in the model a step such as "node_MatMul_147" is.
-  if (top[0].name.find_first_of("/.") == std::string::npos) {
+  if (!is_nested(top[0].name)) {
     columns.insert(columns.begin() + 2, {{"Output"}, [](auto&, auto& step) {
                                            return elide(short_shape(step), kOutputWidth);
                                          }});

@@ -54,6 +54,7 @@ std::string memory_text(const Report& report) {
 
 std::string format_parameters(uint64_t count) {
   const auto value = static_cast<double>(count);
+  if (value < 1e6) return std::to_string(count);
   return value >= 1e9 ? format_rate(value / 1e9) + " B" : format_rate(value / 1e6) + " M";
 }
 
@@ -137,8 +138,7 @@ std::vector<Fact> facts_of(const Report& report) {
   if (report.language_model) add_language_model(*report.language_model, facts);
   std::string plan = report.plan_id;
   if (const size_t missing = steps_without_kernel(report); missing > 0) {
-    plan +=
-        fmt::format(", with {} costed that this build has no kernel for", counted(missing, "step"));
+    plan += fmt::format("; this build has no kernel for {}", counted(missing, "step"));
   } else {
     plan += fmt::format(", determinism {}", to_string(report.determinism));
     if (report.resolved.roofline.activations_in_cache)

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "report/advice.h"
 #include "report/build_report.h"
 #include "report/table.h"
 #include "ridgeline/error.h"
@@ -10,6 +11,7 @@
 namespace ridgeline {
 namespace {
 
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
@@ -48,10 +50,48 @@ TEST(Report, NamesStayText) {
 TEST(Report, RepeatedStepsShareARow) {
   const Report report{
       .steps = {step("first", 4, 1000, 0), step("other", 5, 1, 0), step("again", 4, 1000, 0)}};
-  EXPECT_THAT(to_text(report), HasSubstr("2.00 kFLOP"));
+  const std::vector<StepGroup> groups = folded_steps(report);
+  ASSERT_EQ(groups.size(), 2);
+  EXPECT_THAT(groups[0].steps, ElementsAre(0, 2));
+  EXPECT_EQ(groups[0].flops, 2000);
   EXPECT_THAT(to_text(report), HasSubstr("other"));
   EXPECT_THAT(to_text(report), Not(HasSubstr("again")));
   EXPECT_THAT(to_text(report, /*all_steps=*/true), HasSubstr("again"));
+}
+
+TEST(Report, LongNamesKeepTheirNumbers) {
+  std::vector<std::string> names = {"/net/stages.2/layers.*/layer.0/convolution/Conv",
+                                    "/net/stages.3/layers.0/shortcut/convolution/Conv"};
+  shorten(names, 22);
+  EXPECT_THAT(names, ElementsAre("sta.2/layers.*/layer.0", "sta.3/lay.0/shortcut"));
+}
+
+TEST(Report, AdviceNamesAUnitThatLacksAKernel) {
+  Report report{
+      .steps = {step("product", 1, 4, 0)}, .floor_seconds = 4, .hardware_floor_seconds = 1};
+  StepReport& product = report.steps[0];
+  product.exec = {Verdict::kNoKernel, ComputeUnit::kFp32};
+  product.compute_seconds = product.floor_seconds = 4;
+  product.hardware_floor_seconds = 1;
+  report.resolved.roofline = {{{ComputeUnit::kFp32, 1}, {ComputeUnit::kFp8, 4}}, 1};
+  EXPECT_THAT(advice_for(report, folded_steps(report)),
+              ElementsAre(HasSubstr("Using it would lower the floor from 4.00 s to 1.00 s"),
+                          HasSubstr("Twice the FLOP/s would take 50% off")));
+  EXPECT_THAT(to_text(report), HasSubstr("no-kernel fp32"));
+}
+
+TEST(Characters, WhatIsNotUtf8IsEscaped) {
+  EXPECT_EQ(printable("\u00e9\u6a21\U0001f642"), "\u00e9\u6a21\U0001f642");
+  // Too long a form, a surrogate, past the last code, and cut short.
+  EXPECT_EQ(printable("\xc0\xbc"), R"(\xc0\xbc)");
+  EXPECT_EQ(printable("\xed\xa0\x80"), R"(\xed\xa0\x80)");
+  EXPECT_EQ(printable("\xf4\x90\x80\x80"), R"(\xf4\x90\x80\x80)");
+  EXPECT_EQ(printable("\xe6\xa8"), R"(\xe6\xa8)");
+}
+
+TEST(Characters, CutsFallBetweenCharactersAndNotInFigures) {
+  EXPECT_EQ(elide("\u4e00\u4e01\u4e02\u4e03\u4e04\u4e05", 10), "\u4e00...\u4e04\u4e05");
+  EXPECT_THAT(wrap("down to 12 ms", 11, 2), ElementsAre("down to", "12 ms"));
 }
 
 TEST(Report, TheFloorIsTheSlowerRoof) {

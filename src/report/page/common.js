@@ -37,7 +37,11 @@ const shareOf = (row, report) => (report.seconds > 0 ? row.seconds / report.seco
 const round = (text) => text.replace(/\.0+ |(\.\d)0 /, "$1 ").trim();
 
 // Sentences are written for a terminal, in ASCII.
-const typeset = (text) => text.replace(/(\d) us\b/g, "$1 µs").replace(/(\d ?)x(?= )/g, "$1×");
+const typeset = (text) =>
+  text
+    .replace(/(\d) us\b/g, "$1 µs")
+    .replace(/(\d ?)x(?= )/g, "$1×")
+    .replace(/(\d) (?=[nµm]?s\b|[kMGTP]?(B|FLOP)\b)/g, "$1\u00a0");
 
 // So many of the longest groups have a number, which is the same in every chart.
 const NUMBERED = 8;

@@ -49,43 +49,68 @@ function roofs({ bandwidth, peaks }, x, y, box) {
   const [xt, yt] = ridge(largest(peaks.map((peak) => peak.flops)));
   const angle = (Math.atan2(yr - y0, xr - x0) * 180) / Math.PI;
   const [xm, ym] = [(x0 + xr) / 2, (y0 + yr) / 2];
+  const region = (tone, left, top) =>
+    svg("path", { class: `region ${tone}`, d: `M${left} ${box.bottom}${top}V${box.bottom}` });
   const shapes = [
-    svg("path", { class: "region memory", d: `M${x0} ${box.bottom}V${y0}L${xr} ${yr}V${box.bottom}` }),
-    svg("path", { class: "region compute", d: `M${xr} ${box.bottom}V${yr}H${box.right}V${box.bottom}` }),
+    region("memory", x0, `V${y0}L${xr} ${yr}`),
+    region("compute", xr, `V${yr}H${box.right}`),
     line("roof memory", x0, y0, xt, yt),
-    label(quantity(bandwidth, "B/s"), xm, ym - 9, "middle", {
+    label(quantity(bandwidth, "B/s"), xm, ym - 17, "middle", {
       class: "caption memory",
       transform: `rotate(${angle} ${xm} ${ym})`,
     }),
   ];
-  // A caption stands in the empty corner left of its ridge, where no step can be.
+  // A caption stands in the empty corner left of its ridge, or without room there, on its roof.
   const taken = [];
   for (const peak of peaks) {
     const [px, py] = ridge(peak.flops);
     const kind = peak.used ? "compute" : "compute unused";
     shapes.push(line(`roof ${kind}`, px, py, box.right, py));
-    if (taken.some((other) => Math.abs(other.y - py) < 11)) continue;
+    if (taken.some((other) => Math.abs(other.y + 4 - py) < 11)) continue;
     const text = `${peak.unit} · ${quantity(peak.flops, "FLOP/s")}`;
-    shapes.push(label(text, px - 12, py - 1, "end", { class: `caption ${kind}` }));
-    for (let back = 16; back < 140; back += 12) taken.push({ x: px - back, y: py - 4, r: 6 });
+    const end = px - 12 > box.left + 110 ? px - 12 : box.right;
+    const lift = end === box.right ? 7 : 1;
+    shapes.push(label(text, end, py - lift, "end", { class: `caption ${kind}` }));
+    taken.push({ x: end - 60, y: py - 4, r: 6, half: 60 });
   }
   return { shapes, taken };
 }
 
-// The groups that the breakdown names get its numbers, each at the nearest free spot.
+// "2–4, 7" for the ranks 1, 2, 3 and 6.
+function ranksText(ranks) {
+  const follows = (i) => ranks[i] === ranks[i - 1] + 1;
+  return ranks
+    .map((rank, i) => {
+      if (!follows(i)) return `${i > 0 ? ", " : ""}${rank + 1}`;
+      return follows(i + 1) ? "" : `–${rank + 1}`;
+    })
+    .join("");
+}
+
+// The breakdown's numbers, each at the nearest free spot. Dots that cover each other share a label.
 function numbers(dots, taken, box) {
-  return dots.filter((dot) => dot.rank < NUMBERED).flatMap((dot) => {
-    for (let reach = dot.r + 9; reach < 120; reach += 7) {
+  const piles = [];
+  for (const dot of dots.filter(({ rank }) => rank < NUMBERED)) {
+    const pile = piles.find((other) => Math.hypot(other.x - dot.x, other.y - dot.y) < other.r / 2);
+    if (pile) pile.ranks.push(dot.rank);
+    else piles.push({ ...dot, ranks: [dot.rank] });
+  }
+  return piles.flatMap(({ x, y, r, ranks }) => {
+    const text = ranksText(ranks);
+    const half = 4 + 3 * text.length;
+    for (let reach = r + 3; reach < 120; reach += 6) {
       for (const turn of [2, 1, 3, 0, 6, 7, 4, 5]) {
         const [dx, dy] = [Math.cos((turn * Math.PI) / 4), Math.sin((turn * Math.PI) / 4)];
-        const spot = { x: dot.x + reach * dx, y: dot.y + reach * dy, r: 7 };
-        const hits = (other) => Math.hypot(other.x - spot.x, other.y - spot.y) < other.r + spot.r;
-        if (spot.y > box.bottom - 6 || spot.x < box.left + 6 || spot.x > box.edge) continue;
-        if (taken.some(hits)) continue;
+        const spot = { x: x + (reach + half) * dx, y: y + (reach + 7) * dy, r: 7, half };
+        const hits = (other) =>
+          Math.abs(other.x - spot.x) < (other.half ?? other.r) + half - 1 &&
+          Math.abs(other.y - spot.y) < other.r + spot.r - 1;
+        if (spot.x - half < box.left || spot.x + half > box.edge) continue;
+        if (spot.y > box.bottom - 6 || taken.some(hits)) continue;
         taken.push(spot);
         return [
-          line("leader", dot.x + dot.r * dx, dot.y + dot.r * dy, spot.x - 6 * dx, spot.y - 6 * dy),
-          label(String(dot.rank + 1), spot.x, spot.y + 4, "middle", { class: "caption" }),
+          line("leader", x + r * dx, y + r * dy, x + reach * dx, y + reach * dy),
+          label(text, spot.x, spot.y + 4, "middle", { class: "caption" }),
         ];
       }
     }
@@ -112,7 +137,7 @@ function drawRoofline(report) {
   if (report.peaks.length === 0 || !(report.bandwidth > 0)) return holder.replaceChildren();
 
   const width = holder.clientWidth;
-  const height = Math.min(430, Math.max(290, width * 0.76));
+  const height = Math.min(430, Math.max(290, width * 0.96));
   const box = { left: 46, right: width - (hasCached ? 46 : 12), top: 26, bottom: height - 40 };
   box.edge = width - 4;
   const rates = report.peaks.map((peak) => peak.flops);
@@ -141,7 +166,7 @@ function drawRoofline(report) {
     return linkGroup(circle, rank);
   });
   const roof = roofs(report, x, y, box);
-  const summary = `Roofline plot of ${counted(dots.length, "group")}. The step table has the figures.`;
+  const summary = `Roofline of ${counted(dots.length, "group")}. The step table has the figures.`;
   holder.replaceChildren(
     svg(
       "svg",

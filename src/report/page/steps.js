@@ -12,6 +12,10 @@ function columnsOf(report, folded) {
   return [
     figure("Step", "index", String),
     { title: "Nodes", value: (row) => row.label, cell: nameCell },
+    { title: "Share", value: (row) => shareOf(row, report), show: percent },
+    !report.measured && !report.predicted && {
+      cell: (row) => html("td", {}, bar(segment(row.bound, row.seconds / longest))),
+    },
     folded && figure("Count", "count", String),
     {
       title: "Kernel",
@@ -29,10 +33,6 @@ function columnsOf(report, folded) {
     figure("Floor", "floor", seconds),
     report.predicted && figure("Predicted", "predicted", seconds),
     report.measured && figure("Measured", "measured", seconds),
-    { title: "Share", value: (row) => shareOf(row, report), show: percent },
-    !report.measured && !report.predicted && {
-      cell: (row) => html("td", {}, bar(segment(row.bound, row.seconds / longest))),
-    },
   ].filter(Boolean);
 }
 
