@@ -17,13 +17,14 @@ CXX_FILES = $(shell find bench examples include python src tests -name '*.h' -o 
 PACKAGES := g++ cmake ninja-build ccache pkg-config libhwy-dev libprotozero-dev libcpuinfo-dev \
   libxxhash-dev libfmt-dev nlohmann-json3-dev libcli11-dev libgtest-dev libgmock-dev \
   libbenchmark-dev libtomlplusplus-dev python3-venv python3-dev ca-certificates
+TEST_PACKAGES := chromium
 LINT_PACKAGES := clang-format-19 clang-tidy-22
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
 .NOTPARALLEL:
 .PHONY: build demo test bench lint format sanitize parity parity-minilm test-install \
-  packages lint-packages configure package clean
+  packages test-packages lint-packages configure package clean
 
 build: package
 	cmake --build --preset release
@@ -31,7 +32,7 @@ build: package
 demo: package $(VENV)/demo.installed
 	$(VENV)/bin/python examples/demo.py
 
-test: build $(VENV)/test.installed
+test: test-packages build $(VENV)/test.installed
 	ctest --preset release
 	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" $(VENV)/bin/python -m pytest $(ARGS)
 
@@ -74,6 +75,9 @@ clean:
 
 packages:
 	@tools/install_packages.sh $(PACKAGES)
+
+test-packages:
+	@tools/install_packages.sh $(PACKAGES) $(TEST_PACKAGES)
 
 lint-packages:
 	@tools/install_packages.sh $(PACKAGES) $(LINT_PACKAGES)
