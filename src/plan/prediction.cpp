@@ -88,8 +88,9 @@ Prediction predict_at(const PlanWork& work, const ThreadProfile& profile, const 
     const StepWork& step = work.steps[i];
     if (step.kernel.empty()) continue;
     auto cost = profile.kernels.find(step.kernel);
-    const bool rough = cost == profile.kernels.end();
-    if (rough) cost = profile.kernels.find(step.descriptor->target.provider);
+    const std::string& provider = step.descriptor->target.provider;
+    const bool rough = cost == profile.kernels.end() || provider == "reference";
+    if (cost == profile.kernels.end()) cost = profile.kernels.find(provider);
     if (cost == profile.kernels.end()) {
       return {.refusal = fmt::format("the calibration does not cover {}", step.descriptor->id)};
     }

@@ -60,7 +60,9 @@ struct IdealSeconds {
 struct Prediction {
   std::vector<double> seconds;  // For each step of a warm run.
   std::string refusal;          // Why there are none, if so.
-  double rough_seconds = 0;     // Of steps whose kernels were not timed themselves.
+
+  // Of steps whose kernels were not timed, or like the reference's only on small fp32 shapes.
+  double rough_seconds = 0;
 };
 
 // Between two calibrated thread counts, a step's time follows a power law. The plan's device must

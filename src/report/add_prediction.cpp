@@ -32,8 +32,8 @@ void add_prediction(Report& report, const Plan& plan, const MemoryLayout& layout
   report.predicted_seconds = total;
   if (prediction.rough_seconds > kNotableShare * total) {
     report.prediction_note = fmt::format(
-        "The prediction is rough: {:.0f}% of it is for kernels that are costed like their "
-        "provider's others.",
+        "The prediction is rough: {:.0f}% of it is for reference kernels, or others that "
+        "calibration does not time.",
         100 * prediction.rough_seconds / total);
   }
 }

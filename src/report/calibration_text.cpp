@@ -27,7 +27,8 @@ template <class Item, class Cell>
 void add_rows(Table& table, const CalibrationResult& result, std::vector<Item> Profile::* list,
               const Cell& cell) {
   for (const Item& first : result.profiles.front().*list) {
-    std::vector<std::string> cells{first.name};
+    if (first.name.starts_with("reference")) continue;  // Many, and never meant to be fast.
+    std::vector<std::string> cells{first.name == "cpu" ? "all together" : first.name};
     for (const Profile& profile : result.profiles) {
       const auto item = std::ranges::find(profile.*list, first.name, &Item::name);
       cells.push_back(item != (profile.*list).end() ? cell(*item) : "");

@@ -105,10 +105,8 @@ Device Calibrator::finish(CalibrationResult& result) const {
     std::map<std::string, Group> kernels;
     std::map<std::string, Group> providers;
     for (const Trials::Step& step : trials.steps(calibration)) {
-      const std::string& provider = step.work.descriptor->target.provider;
-      providers[provider].add(step);
-      // Too few reference kernels are timed to tell them apart.
-      if (provider != "reference") kernels[step.work.kernel].add(step);
+      kernels[step.work.kernel].add(step);
+      providers[step.work.descriptor->target.provider].add(step);
     }
     kernels.merge(providers);
 
