@@ -43,12 +43,15 @@ StepWork work_of_step(const Plan& plan, const MemoryLayout& layout, size_t index
   const MemoryLayout::StepLayout& placed = layout.steps[index];
   if (!placed.has_work) return {};
   const StepCost cost = cost_of(plan, layout, index);
+  // Without packing, a constant is read just as an input is.
+  const bool packs = std::ranges::count(step.descriptor.input_layouts, Layout::kPacked) > 0;
+  const double weight_bytes = packs ? cost.weight_bytes : 0;
   StepWork work{.kernel = key_of(step.kernel->descriptor),
                 .descriptor = &step.kernel->descriptor,
                 .flops = cost.flops,
                 .elements = static_cast<double>(placed.outputs[0].size()),
-                .weight_bytes = cost.weight_bytes,
-                .outer_bytes = cost.compulsory_bytes - cost.weight_bytes,
+                .weight_bytes = weight_bytes,
+                .outer_bytes = cost.compulsory_bytes - weight_bytes,
                 .inner_bytes = cost.bytes - cost.compulsory_bytes,
                 .scratch_bytes = static_cast<double>(placed.scratch_bytes)};
   for (const Node* node : step.chain.nodes) {

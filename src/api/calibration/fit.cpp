@@ -17,6 +17,10 @@ constexpr double kUsualError = 0.1;
 // Moving a figure from its default by a factor of e must mend about one usual error.
 constexpr double kPull = 0.02;
 
+// Every kernel runs programs on the loops that were timed alone, so that figure must not stand in
+// for something that the model lacks.
+constexpr double kProgramPull = 5;
+
 // Models spend their time in long steps, so a step counts for more up to this length.
 constexpr double kLongStep = 200e-6;
 
@@ -30,7 +34,8 @@ double loss(std::span<const Sample> samples, const KernelCost& cost) {
   }
   const KernelCost usual;
   for (const auto figure : kFigures) {
-    sum += kPull * std::hypot(std::log(cost.*figure / usual.*figure), 1.0);
+    const double pull = figure == &KernelCost::program ? kProgramPull : kPull;
+    sum += pull * (std::hypot(std::log(cost.*figure / usual.*figure), 1.0) - 1);
   }
   return sum;
 }
