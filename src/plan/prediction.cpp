@@ -49,23 +49,25 @@ StepWork work_of_step(const Plan& plan, const MemoryLayout& layout, size_t index
   StepWork work{.kernel = key_of(step.kernel->descriptor),
                 .descriptor = &step.kernel->descriptor,
                 .flops = cost.flops,
-                .elements = static_cast<double>(placed.outputs[0].size()),
                 .weight_bytes = weight_bytes,
                 .outer_bytes = cost.compulsory_bytes - weight_bytes,
                 .inner_bytes = cost.bytes - cost.compulsory_bytes,
                 .scratch_bytes = static_cast<double>(placed.scratch_bytes)};
   for (const Node* node : step.chain.nodes) {
-    if (node->is(ops::kAttention)) {
-      work.elements *= static_cast<double>(placed.inputs[1].shape[2]) /
-                       static_cast<double>(placed.outputs[0].shape[3]);
-    } else if (node->is(ops::kElementwise)) {
+    const Sizes shape = evaluate(node->output()->shape(), layout.bindings);
+    const auto elements = static_cast<double>(element_count(shape));
+    if (node->is(ops::kElementwise)) {
       const Program& program = node->attributes.program();
-      const auto elements =
-          static_cast<double>(element_count(evaluate(node->output()->shape(), layout.bindings)));
       work.flops -= elements * static_cast<double>(program.operators().size());
       work.program_flops += elements * flops_per_element(program, calibration);
+    } else if (node->is(ops::kAttention)) {
+      work.elements += static_cast<double>(shape[0] * shape[1] * shape[2]) *
+                       static_cast<double>(placed.inputs[1].shape[2]);
+    } else {
+      work.elements += elements;
     }
   }
+  if (work.elements == 0) work.elements = static_cast<double>(placed.outputs[0].size());
   work.flops = std::max(work.flops, 0.0);
   return work;
 }

@@ -20,7 +20,7 @@ struct StepWork {
   const KernelDescriptor* descriptor = nullptr;
   double flops = 0;          // Without an elementwise program's.
   double program_flops = 0;  // By Calibration::operator_flops.
-  double elements = 0;       // Of its result; for attention, of its scores.
+  double elements = 0;       // Of its stages' results; for attention, of its scores.
   double weight_bytes = 0;   // Of a kernel that packs them, as packed.
   double outer_bytes = 0;    // Of the graph's inputs and outputs, and of other constants.
   double inner_bytes = 0;    // Of tensors that pass between steps.

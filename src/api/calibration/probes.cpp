@@ -173,6 +173,20 @@ Value* convolutions(Sketch& s, Point p, double flops, bool depthwise) {
 Value* full_windows(Sketch& s, Point p, double flops) { return convolutions(s, p, flops, false); }
 Value* thin_windows(Sketch& s, Point p, double flops) { return convolutions(s, p, flops, true); }
 
+// A depthwise window on a large image, with a narrow pointwise convolution on one side or both.
+Value* separable_layers(Sketch& s, Point p, double flops) {
+  const int64_t side = p.size(30, 170);
+  const int64_t inner = p.size(32, 320, 8);
+  const int64_t outer = p.size(12, 80, 4);
+  const int64_t sides = p.choice(4);
+  if (static_cast<double>(side * side * inner * (4 * outer + 200)) > flops) return nullptr;
+  Value* y = transpose(s, s.input({1, side, side, sides == 0 ? inner : outer}), {0, 3, 1, 2});
+  y = s.activation(y, 3);
+  if (sides != 0) y = s.activation(s.convolve(y, inner, 1), 1 + p.choice(6));
+  y = s.activation(s.convolve(y, inner, 3, 1 + p.choice(2), inner), 2);
+  return reduce(s, kReduceMean, sides != 1 ? s.convolve(y, outer, 1) : y, {2, 3});
+}
+
 // Few channels, in the order that files have them.
 Value* image_layers(Sketch& s, Point p, double flops) {
   const int64_t side = p.size(24, 400);
@@ -236,6 +250,7 @@ constexpr std::array kFamilies{
     Family{batched_products, 8, 2e8},
     Family{full_windows, 22, 1.5e9},
     Family{thin_windows, 26, 5e8},
+    Family{separable_layers, 16, 6e8},
     Family{image_layers, 6, 3e8},
     Family{mapping, 16},
     Family{reduction, 14},
