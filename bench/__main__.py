@@ -12,7 +12,7 @@ from dataclasses import asdict
 from importlib import import_module, metadata
 from pathlib import Path
 
-from bench import accuracy, cases, host, latency, remote, report, serving
+from bench import accuracy, cases, host, latency, prediction, remote, report, serving
 from bench.engines import ENGINES, Settings
 
 
@@ -53,6 +53,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--avx2", action="store_true", help="hold Ridgeline and OpenVINO to AVX2")
     add("--exporter", choices=["dynamo", "legacy"], default="dynamo", help="default: %(default)s")
     add("--json", type=Path, metavar="FILE", help="also write the results there")
+    add("--calibration", type=Path, metavar="FILE", help="predict from it; default: calibrate")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--concurrent", action="store_true", help="four callers at mixed lengths on two sessions")
     mode("--overhead", action="store_true", help="the cost of a call, on a one-node model")
@@ -102,18 +103,25 @@ def main() -> None:
     conditions = report.Conditions(host.cpu_name(), versions, settings, rounds)
 
     results: object
+    predictions: list[prediction.Comparison] = []
     if arguments.concurrent:
         results = served = serving.measure(engines, settings, rounds)
         print(report.concurrent(conditions, served))
     elif arguments.overhead:
         results = call = latency.measure(cases.OVERHEAD, engines, settings, rounds)
         print(report.overhead(conditions, call))
+    elif "ridgeline" in engines:
+        with prediction.calibration(arguments.calibration, settings) as file:
+            results = suite = run_suite(arguments.cases, engines, settings, rounds)
+            print(report.suite(conditions, suite))
+            predictions = [prediction.compare(result, file, settings) for result in suite]
+        print("\n" + prediction.section(predictions))
     else:
         results = suite = run_suite(arguments.cases, engines, settings, rounds)
         print(report.suite(conditions, suite))
 
     if arguments.json:
-        document = {"conditions": conditions, "results": results}
+        document = {"conditions": conditions, "results": results, "predictions": predictions}
         arguments.json.write_text(json.dumps(document, default=asdict, indent=2) + "\n")
 
 
@@ -124,6 +132,7 @@ if __name__ == "__main__":
         accuracy.MismatchError,
         latency.UntunedError,
         metadata.PackageNotFoundError,
+        prediction.UncalibratedError,
         remote.RemoteError,
     ) as error:
         sys.exit(f"error: {error}")

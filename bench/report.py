@@ -47,7 +47,7 @@ def suite(conditions: Conditions, results: Sequence[latency.Result]) -> str:
         ]
     sections += [
         "The process's peak memory, and the first run at a new shape over a warm one there:",
-        _table(map(_footprint_row, results)),
+        table(map(_footprint_row, results)),
     ]
     sections += [
         f"On {result.case}, {ENGINES[engine].title}'s answer is off by "
@@ -65,7 +65,7 @@ def overhead(conditions: Conditions, result: latency.Result) -> str:
         {"Engine": ENGINES[engine].title, "Call, µs": _summary(measurement.seconds, MICRO)}
         for engine, measurement in result.engines.items()
     )
-    return "\n\n".join([_heading(conditions), "A one-node model, from Python:", _table(rows)])
+    return "\n\n".join([_heading(conditions), "A one-node model, from Python:", table(rows)])
 
 
 def concurrent(conditions: Conditions, results: Mapping[str, serving.Measurement]) -> str:
@@ -82,7 +82,7 @@ def concurrent(conditions: Conditions, results: Mapping[str, serving.Measurement
         }
         for engine, measurement in results.items()
     )
-    return "\n\n".join([_heading(conditions), load, _table(rows)])
+    return "\n\n".join([_heading(conditions), load, table(rows)])
 
 
 def _heading(conditions: Conditions) -> str:
@@ -118,12 +118,12 @@ def _speed_table(
         for engine, measurement in result.engines.items():
             row[f"{ENGINES[engine].title}, ms"] = _summary(measurement.seconds, MILLI)
         if roofline and result.work:
-            row["Floor, ms"] = _figure(roofline.floor_seconds(result.work) * MILLI)
+            row["Floor, ms"] = figure(roofline.floor_seconds(result.work) * MILLI)
         rows.append(row | _multiples(case_ratios))
     if len(results) > 1 and ratios[0]:
         means = {key: statistics.geometric_mean(each[key] for each in ratios) for key in ratios[0]}
         rows.append({"Case": "**Geometric mean**"} | _multiples(means))
-    return _table(rows)
+    return table(rows)
 
 
 def _ratios(
@@ -149,12 +149,12 @@ def _footprint_row(result: latency.Result) -> Row:
         row[f"{ENGINES[engine].title}, MiB"] = f"{measurement.peak_bytes / MEBIBYTE:.0f}"
         shape = measurement.new_shape
         row[f"{ENGINES[engine].title}, new shape"] = (
-            f"{_multiple(shape.ratio)} ({_figure(shape.first_seconds * MILLI)} ms)"
+            f"{_multiple(shape.ratio)} ({figure(shape.first_seconds * MILLI)} ms)"
         )
     return row
 
 
-def _table(rows: Iterable[Row]) -> str:
+def table(rows: Iterable[Row]) -> str:
     body = list(rows)
     headings = list(dict.fromkeys(heading for row in body for heading in row))
     lines = [headings, *([row.get(heading, "") for heading in headings] for row in body)]
@@ -174,10 +174,10 @@ def _multiple(ratio: float) -> str:
 
 
 def _summary(summary: Summary, scale: float = 1) -> str:
-    return f"{_figure(summary.median * scale)} ±{summary.spread:.0%}"
+    return f"{figure(summary.median * scale)} ±{summary.spread:.0%}"
 
 
-def _figure(value: float) -> str:
+def figure(value: float) -> str:
     """At least three significant digits, and no exponent."""
     return f"{value:.{max(0, 2 - math.floor(math.log10(value)))}f}"
 

@@ -215,6 +215,18 @@ void define_reports(nb::module_& module) {
       released);
 }
 
+std::string calibrate_host(std::optional<std::filesystem::path> output, std::string device,
+                           std::optional<double> seconds, nb::handle progress) {
+  CalibrateOptions options{.device = std::move(device), .output = std::move(output)};
+  options.seconds = seconds.value_or(options.seconds);
+  options.progress = [progress](double done) {
+    const nb::gil_scoped_acquire held;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    if (!progress.is_none()) progress(done);
+  };
+  return without_gil([&] { return to_json(calibrate(options)); });
+}
+
 void define(nb::module_& module) {
   // A daemon thread may rightly still hold a session when the interpreter ends.
   nb::set_leak_warnings(false);
@@ -262,6 +274,7 @@ void define(nb::module_& module) {
   module.def("explain", explain_model, any, nb::arg(), nb::arg(), nb::arg());
   module.def("compile", compile_model, any, nb::arg(), nb::arg(), nb::arg());
   module.def("check", check_model, any, nb::arg(), nb::arg(), nb::arg(), any, any, nb::arg());
+  module.def("calibrate", calibrate_host, any, nb::arg(), any, any);
   module.def("measure_roofline", roofline_of, nb::arg("device"), nb::arg("threads").none());
   module.def("kernels", [] { return to_json(kernels()); });
   module.def("devices", [] { return to_json(devices()); });

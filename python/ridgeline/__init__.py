@@ -6,6 +6,7 @@ session = rl.Session("model.onnx")
 outputs = session.run({"x": array})
 """
 
+from ridgeline._calibrate import calibrate
 from ridgeline._compile import CompileResult, compile
 from ridgeline._core import (
     Cancelled,
@@ -36,6 +37,7 @@ __all__ = [
     "TensorInfo",
     "UnsupportedError",
     "__version__",
+    "calibrate",
     "check",
     "compile",
     "devices",
