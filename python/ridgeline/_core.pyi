@@ -27,11 +27,11 @@ class Options:
         memory_limit: int | None = ...,
         outputs: Sequence[str] | None = ...,
         optimize: bool = ...,
+        replan: bool = ...,
+        mmap: bool = ...,
         weights: str | None = ...,
         kv_cache: str | None = ...,
         device_count: int = ...,
-        replan: bool = ...,
-        mmap: bool = ...,
     ) -> None: ...
 
 class Workload:
