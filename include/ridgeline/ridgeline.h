@@ -10,6 +10,7 @@
 #include "ridgeline/format.h"
 #include "ridgeline/host.h"
 #include "ridgeline/kernel_descriptor.h"
+#include "ridgeline/operators.h"
 #include "ridgeline/provider.h"
 #include "ridgeline/report.h"
 #include "ridgeline/session.h"

@@ -276,6 +276,7 @@ void define(nb::module_& module) {
   module.def("check", check_model, any, nb::arg(), nb::arg(), nb::arg(), any, any, nb::arg());
   module.def("calibrate", calibrate_host, any, nb::arg(), any, any);
   module.def("measure_roofline", roofline_of, nb::arg("device"), nb::arg("threads").none());
+  module.def("operators", [] { return to_json(operators()); });
   module.def("kernels", [] { return to_json(kernels()); });
   module.def("devices", [] { return to_json(devices()); });
 }

@@ -20,7 +20,7 @@ from ridgeline._core import (
 from ridgeline._report import Comparison, Report
 from ridgeline._resolved import Resolved, resolve
 from ridgeline._session import EpContextPlacement, Session, TensorInfo
-from ridgeline._tools import check, devices, explain, kernels, measure_roofline
+from ridgeline._tools import check, devices, explain, kernels, measure_roofline, operators
 
 __all__ = [
     "Cancelled",
@@ -44,5 +44,6 @@ __all__ = [
     "explain",
     "kernels",
     "measure_roofline",
+    "operators",
     "resolve",
 ]

@@ -77,6 +77,12 @@ def check(
     return result
 
 
+def operators() -> list[dict[str, Any]]:
+    """Returns the `name`, `domain`, `family` and oldest opset (`since`) of each ONNX operator."""
+    rows: list[dict[str, Any]] = json.loads(_core.operators())
+    return rows
+
+
 def kernels() -> list[dict[str, Any]]:
     """Returns the descriptor of every kernel in this build."""
     descriptors: list[dict[str, Any]] = json.loads(_core.kernels())

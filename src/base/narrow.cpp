@@ -89,8 +89,7 @@ uint8_t encode_narrow(DType dtype, double value, NarrowRounding rounding) {
   const int sign = 1 << (dtype_bits(dtype) - 1);
   if (is_integer(dtype)) {
     const double least = is_signed_integer(dtype) ? -sign : 0;
-    const int whole =
-        std::isnan(value) ? 0 : static_cast<int>(std::clamp(value, least, least + 2 * sign - 1));
+    const int whole = value > least - 1 && value < least + 2 * sign ? static_cast<int>(value) : 0;
     return static_cast<uint8_t>(whole & (2 * sign - 1));
   }
 

@@ -21,7 +21,8 @@ struct NarrowRounding {
 
 double decode_narrow(DType dtype, uint8_t code);
 
-// An integer type truncates and saturates, with NaN as 0.
+// An integer type truncates. Out of its range, which ONNX leaves open, it gives 0 as ml_dtypes
+// does.
 uint8_t encode_narrow(DType dtype, double value, NarrowRounding rounding = {});
 
 // Spreads `count` elements of `bits` each, packed from the lowest bit up, over a byte each.

@@ -214,6 +214,17 @@ def test_narrow_weights_are_read_and_moved(name):
         np.testing.assert_array_equal(actual.astype("f"), expected.astype("f"))
 
 
+@pytest.mark.parametrize("name", ["int2", "uint2", "int4", "uint4"])
+def test_narrow_integers_are_cast_as_ml_dtypes_does_but_quantised_with_saturation(name):
+    dtype = np.dtype(getattr(ml_dtypes, name))
+    code, limits = helper.np_dtype_to_tensor_dtype(dtype), ml_dtypes.iinfo(dtype)
+    x = np.arange(-20, 20, 0.25, np.float32)
+    for source in (x, x.astype(np.int64)):
+        assert run("Cast", source, opset=25, to=code)[0].tolist() == source.astype(dtype).tolist()
+    (quantised,) = run("QuantizeLinear", x, [np.float32(1)], opset=25, output_dtype=code)
+    assert quantised.tolist() == x.round().clip(limits.min, limits.max).tolist()
+
+
 def test_integer_products_do_not_saturate():
     a, b = np.full((1, 64), 255, np.uint8), np.full((64, 1), 127, np.int8)
     assert run("MatMulInteger", a, [b])[0].item() == 2_072_640
@@ -230,6 +241,29 @@ def test_random_draws_follow_their_distribution_and_seed():
     assert run("Bernoulli", x + 0.3)[0].mean() == pytest.approx(0.3, abs=0.01)
     (classes,) = run("Multinomial", f32([0, -np.inf, np.log(3)]), sample_size=x.size)
     assert np.bincount(classes[0]) / x.size == pytest.approx([0.25, 0, 0.75], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("op", "x", "constants"),
+    [
+        ("GRU", floats(4, 3, 5), layer_operands("GRU", 1, hidden=40)),
+        ("ConvTranspose", IMAGE, [floats(5, 30, 3, 3)]),
+        ("Resize", IMAGE, [None, f32(1, 1, 0.7, 2)]),
+        ("DequantizeLinear", floats(701).astype(ml_dtypes.int4), [np.float32(2)]),
+        ("Concat", np.zeros(1, ml_dtypes.int4), [(floats(2001) * 3).astype(ml_dtypes.int4)]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_compiled_model_gives_the_same_bits(op, x, constants, tmp_path):
+    source = tmp_path / "model.onnx"
+    source.write_bytes(
+        build(op, 22, x, constants, {"axis": 0} if op == "Concat" else {}, symbolic=True)
+    )
+    rl.compile(source, tmp_path / "compiled.onnx")
+    compiled, plain = (
+        rl.Session(file).run({"x": x})["y0"] for file in (tmp_path / "compiled.onnx", source)
+    )
+    assert compiled.tobytes() == plain.tobytes()
 
 
 def test_wild_coordinates_end_quickly():

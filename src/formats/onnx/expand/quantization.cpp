@@ -44,7 +44,10 @@ Value* spread(Expansion& node, Value* parameter, const Value* x, DType dtype) {
 Value* to_integer(const Expansion& node, Value* x, Value* zero, DType dtype) {
   x = node.apply(kRound, {x});
   if (zero != nullptr) x = node.apply(kAdd, {x, node.cast(zero, x->dtype())});
-  return node.cast(x, dtype);
+  if (!is_narrow(dtype)) return node.cast(x, dtype);
+  const double count = 1 << dtype_bits(dtype);
+  const double least = dtype == DType::kInt4 || dtype == DType::kInt2 ? -count / 2 : 0;
+  return node.cast(node.apply(kMin, {node.apply(kMax, {x, least}), least + count - 1}), dtype);
 }
 
 // The type that arithmetic with this scale has by default.
