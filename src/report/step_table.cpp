@@ -15,8 +15,8 @@ namespace {
 constexpr size_t kKernelWidth = 18;
 constexpr size_t kOutputWidth = 16;
 
-// A smaller part of the time would be shown as 0.0%.
-constexpr double kLeastShare = 0.0005;
+// A row for a smaller part of the time would only take room from the others' names.
+constexpr double kLeastShare = 0.005;
 
 struct Column {
   Table::Column heading;
