@@ -181,8 +181,8 @@ def test_help_has_an_example(command):
 
 def test_json_is_what_python_returns():
     for line, expected in [
-        ("explain dense.onnx --dim batch=5", rl.explain(DENSE, dims={"batch": 5})),
-        ("explain dense.onnx --shape pixels=5x8", rl.explain(DENSE, dims={"batch": 5})),
+        ("explain dense.onnx --dim batch=5", rl.explain("dense.onnx", dims={"batch": 5})),
+        ("explain dense.onnx --shape pixels=5x8", rl.explain("dense.onnx", dims={"batch": 5})),
         ("check dense.onnx", rl.check(DENSE)),
         ("kernels", rl.kernels()),
         ("devices", rl.devices()),
