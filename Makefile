@@ -64,9 +64,10 @@ parity-minilm: build $(VENV)/test.installed $(VENV)/demo.installed
 	PATH="$(CURDIR)/$(BUILD)/examples:$$PATH" $(VENV)/bin/python -m pytest tests/models -k minilm
 
 # `pip install .` into a new environment. The compiler and flags are the preset's, for ccache.
-test-install: packages
+test-install: configure
 	$(PYTHON) -m venv --clear build/installed
-	CXX="$${CXX:-c++}" CMAKE_ARGS="-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DRIDGELINE_WERROR=ON" \
+	CMAKE_CXX_COMPILER_LAUNCHER="$$(sed -n 's/^CMAKE_CXX_COMPILER_LAUNCHER:[A-Z]*=//p' \
+	  $(BUILD)/CMakeCache.txt)" CXX="$${CXX:-c++}" CMAKE_ARGS=-DRIDGELINE_WERROR=ON \
 	  build/installed/bin/pip install --quiet .
 	cd build/installed && bin/python -c 'import ridgeline; ridgeline.kernels()' && bin/ridgeline devices
 
