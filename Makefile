@@ -3,6 +3,7 @@
 #   make demo      rank a few sentences with MiniLM
 #   make test      the C++ and Python tests; ARGS go to pytest
 #   make bench     the benchmark suite; ARGS go to `python -m bench`
+#   make zoo       more models beside ONNX Runtime; ARGS go to `python -m bench.zoo`
 #   make lint      check formatting, and run the linters
 #   make format    format all C++ and Python
 #   make sanitize  the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
@@ -23,7 +24,7 @@ LINT_PACKAGES := clang-format-19 clang-tidy-22
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
 .NOTPARALLEL:
-.PHONY: build demo test bench lint format sanitize parity parity-minilm test-install \
+.PHONY: build demo test bench zoo lint format sanitize parity parity-minilm test-install \
   packages test-packages lint-packages configure package clean
 
 build: package
@@ -38,6 +39,9 @@ test: test-packages build $(VENV)/test.installed
 
 bench: package $(VENV)/bench.installed
 	$(VENV)/bin/python -m bench $(ARGS)
+
+zoo: package $(VENV)/bench.installed
+	$(VENV)/bin/python -m bench.zoo $(ARGS)
 
 lint: lint-packages build $(VENV)/lint.installed
 	@clang-format-19 --dry-run --Werror $(CXX_FILES)
