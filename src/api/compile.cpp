@@ -98,7 +98,7 @@ CompileResult compile_model(ModelSource source, const std::filesystem::path& pat
   const AddedProviders providers = add_providers(options.providers);
   const compiled::Consumed consumed =
       compiled::consume(load_model(std::move(source)), providers, !options.mmap);
-  const onnx::Model& model = *consumed.source;
+  const onnx::Model& model = *consumed.source();
   std::vector<std::filesystem::path> sources = model.storage->files();
   sources.insert(sources.end(), consumed.payload_files.begin(), consumed.payload_files.end());
   const compiled::Destination destination(path, std::move(sources));
@@ -106,7 +106,7 @@ CompileResult compile_model(ModelSource source, const std::filesystem::path& pat
   const std::vector<std::string> outputs = output_names(model, options);
   std::vector<PlannedPart> parts;
   for (compiled::Part& part :
-       compiled::partition(consumed.source, outputs, providers,
+       compiled::partition(consumed.source(), outputs, providers,
                            {.optimize = options.optimize, .determinism = options.determinism})) {
     std::shared_ptr<const Plan> plan = plan_part(part, options);
     parts.push_back({std::move(part), std::move(plan)});

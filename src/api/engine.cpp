@@ -41,7 +41,7 @@ Engine::Engine(std::shared_ptr<const onnx::Model> model, SessionOptions options,
       threads_(thread_count(device_, options_.threads)),
       providers_(add_providers(options_.providers)),
       compiled_(compiled::consume(std::move(model), providers_, !options_.mmap)),
-      signature_(onnx::signature_of(*compiled_.source)),
+      signature_(compiled_.signature()),
       inputs_(signature_.inputs) {
   refuse_what_if(options_);
   if (options_.outputs && options_.outputs->empty()) {
@@ -65,7 +65,7 @@ PlanOptions Engine::plan_options() const {
 Graph Engine::import(onnx::ImportOptions options, PlanOptions& planning) const {
   options.outputs = options_.outputs;
   Claims claims(providers_, planning);
-  return onnx::import_graph(compiled_.source, options, &claims);
+  return onnx::import_graph(compiled_.source(), options, &claims);
 }
 
 Graph Engine::import(onnx::ImportOptions options) const {
@@ -102,7 +102,7 @@ std::shared_ptr<Variant> Engine::restore() {
   } catch (const compiled::StalePlan& stale) {
     replanned_ = stale.what();
   }
-  const std::vector<std::filesystem::path> files = model().storage->files();
+  const std::vector<std::filesystem::path> files = compiled_.file->storage->files();
   const std::string name = files.empty() ? "" : fmt::format(" '{}'", files[0].string());
   if (!options_.replan) {
     fail<ModelError>(

@@ -40,7 +40,7 @@ class Engine {
          EngineOptions engine_options = {});
 
   const SessionOptions& options() const { return options_; }
-  const onnx::Model& model() const { return *compiled_.source; }
+  const onnx::Model& model() const { return *compiled_.source(); }
   const Device& device() const { return device_; }
   int threads() const { return threads_; }
   const onnx::Signature& signature() const { return signature_; }

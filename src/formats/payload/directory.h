@@ -21,7 +21,7 @@ namespace ridgeline::payload {
 
 inline constexpr uint64_t kFormat = 1;
 inline constexpr uint64_t kAlignment = 64;
-inline constexpr uint64_t kChunk = uint64_t{1} << 20;
+inline constexpr uint64_t kChunk = uint64_t{64} << 10;
 
 // In place of an index.
 inline constexpr int64_t kNone = -1;

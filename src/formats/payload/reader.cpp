@@ -44,13 +44,17 @@ std::string_view Reader::bytes_of(int64_t blob) const {
   return extent_.bytes.substr(directory_.blobs[blob].offset, directory_.blobs[blob].size);
 }
 
-// The caller holds the lock.
-void Reader::verify(const std::vector<int64_t>& blobs, int threads) {
+void Reader::expect_unchanged() const {
   if (extent_.file && extent_.file->was_modified()) {
     fail<ModelError>(
         "{} was overwritten while mapped; open the model again, and replace it only by renaming",
         label_);
   }
+}
+
+// The caller holds the lock.
+void Reader::verify(const std::vector<int64_t>& blobs, int threads) {
+  expect_unchanged();
   std::vector<std::pair<int64_t, size_t>> chunks;
   for (const int64_t blob : blobs) {
     const size_t count = verified_[blob] ? 0 : directory_.blobs[blob].checksums.size();
@@ -127,6 +131,7 @@ std::vector<Constant::Pointer> Reader::weights(uint64_t salt) {
 }
 
 onnx::FileGraph Reader::graph_of(const Partition& partition, uint64_t salt) const {
+  expect_unchanged();
   // A copy, since its tensors may be read at any later time.
   const auto bytes = std::make_shared<const std::string>(partition.model);
   onnx::Storage storage(

@@ -42,6 +42,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
 
  private:
   std::string_view bytes_of(int64_t blob) const;
+  void expect_unchanged() const;
   void verify(const std::vector<int64_t>& blobs, int threads);
   Tensor recover(const Weight& weight, const Constant* parent);
 

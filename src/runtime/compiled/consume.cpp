@@ -62,7 +62,7 @@ void expect_owner(const FileNode& node, const AddedProviders& providers) {
 class Consumer {
  public:
   Consumer(std::shared_ptr<const onnx::Model> model, bool copy)
-      : result_{.file = std::move(model)}, storage_(*result_.file->storage), copy_(copy) {}
+      : result_(std::move(model)), storage_(*result_.file->storage), copy_(copy) {}
 
   Consumed run(const AddedProviders& providers) && {
     for_contexts([&](const FileNode& node) { expect_owner(node, providers); });
@@ -75,7 +75,6 @@ class Consumer {
     if (!is_one_model()) {
       for (OpenPayload& payload : result_.payloads) payload.salt = payload.reader->digest();
     }
-    result_.source = source_model(result_);
     return std::move(result_);
   }
 
@@ -180,6 +179,20 @@ class Consumer {
 
 }  // namespace
 
+std::shared_ptr<const onnx::Model> Consumed::source() const {
+  if (contexts.empty()) return file;
+  const std::scoped_lock lock(*mutex_);
+  if (source_ == nullptr) source_ = source_model(*this);
+  return source_;
+}
+
+onnx::Signature Consumed::signature() const {
+  const auto hides_default = [](const FileNode& node) {
+    return is_context(node) && std::ranges::count(node.inputs, "") > 0;
+  };
+  return (std::ranges::any_of(file->nodes, hides_default) ? source() : file)->signature;
+}
+
 std::optional<std::string> payload_location(const FileNode& node) {
   if (!is_context(node) || !is_primary(node) || is_embedded(node)) return std::nullopt;
   return std::string(cache_of(node));
@@ -203,7 +216,7 @@ Consumed consume(std::shared_ptr<const onnx::Model> model, const AddedProviders&
       throw;
     }
   }
-  return {.file = model, .source = model};
+  return Consumed(std::move(model));
 }
 
 }  // namespace ridgeline::compiled

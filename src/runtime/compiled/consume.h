@@ -6,9 +6,11 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "formats/payload/reader.h"
@@ -29,16 +31,26 @@ struct Context {
   const payload::Partition* partition = nullptr;
 };
 
-struct Consumed {
+class Consumed {
+ public:
+  explicit Consumed(std::shared_ptr<const onnx::Model> model) : file(std::move(model)) {}
+
+  // `file` with each context's source graph in its place, which can be planned for any call. It is
+  // read on first use, by any thread: a restored plan does without it.
+  std::shared_ptr<const onnx::Model> source() const;
+
+  // That of source().
+  onnx::Signature signature() const;
+
   std::shared_ptr<const onnx::Model> file;  // As it was read.
-
-  // The same with each context's source graph in its place, which can be planned for any call.
-  std::shared_ptr<const onnx::Model> source;
-
   std::vector<OpenPayload> payloads;
   std::vector<std::filesystem::path> payload_files;
   std::map<std::string, Context> contexts;  // By the name of the node.
   std::vector<std::string> handled;         // The same names, in the order of their handling.
+
+ private:
+  std::unique_ptr<std::mutex> mutex_ = std::make_unique<std::mutex>();
+  mutable std::shared_ptr<const onnx::Model> source_;
 };
 
 // With `copy`, payloads are read into memory. Errors name the model and the node.

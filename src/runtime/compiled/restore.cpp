@@ -206,7 +206,7 @@ void expect_same_options(const Consumed& consumed, const PlanOptions& options,
   }
   for (const std::string& name : outputs.value_or(std::vector<std::string>())) {
     if (consumed.file->value_ids.contains(name)) continue;
-    onnx::needed_nodes(*consumed.source, {outputs});  // Refuses a name that is wrong altogether.
+    onnx::needed_nodes(*consumed.source(), {outputs});  // Refuses a name that is wrong altogether.
     fail<StalePlan>("it was not compiled with the output '{}'", name);
   }
 }
