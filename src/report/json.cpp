@@ -347,6 +347,14 @@ std::string to_json(const CalibrationResult& result) {
                {"profiles", std::move(profiles)}});
 }
 
+std::string to_json(const CompileResult& result) {
+  return dump({{"model", result.model.string()},
+               {"payload", result.payload ? Json(result.payload->string()) : Json()},
+               {"bytes", result.bytes},
+               {"instructions", result.instructions},
+               {"partitions", result.partitions}});
+}
+
 std::string to_json(const Roofline& roofline) { return dump(encode(roofline)); }
 std::string to_json(const KernelDescriptor& kernel) { return dump(encode(kernel)); }
 std::string to_json(std::span<const OperatorInfo> operators) { return dump(encode_all(operators)); }
