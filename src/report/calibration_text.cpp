@@ -13,6 +13,17 @@ using Profile = CalibrationResult::Profile;
 // A shared virtual machine that is otherwise idle stays well below this.
 constexpr double kBusyNoise = 0.5;
 
+// With every core at work the clock falls, but not this far.
+constexpr double kLeastScaling = 0.6;
+
+// A core that others hold all the time shows in no spread of the timings.
+bool was_busy(const CalibrationResult& result) {
+  const Profile& all = result.profiles.back();
+  return result.noise > kBusyNoise ||
+         all.fp32_flops_per_second <
+             kLeastScaling * all.threads * result.profiles.front().fp32_flops_per_second;
+}
+
 Table table_with(std::string title, const CalibrationResult& result) {
   std::vector<Table::Column> columns{{std::move(title)}};
   for (const Profile& profile : result.profiles) {
@@ -63,9 +74,9 @@ std::string to_text(const CalibrationResult& result) {
     return fmt::format("{:.0f}% ({:2.0f}%)", 100 * kernel.efficiency, 100 * kernel.error);
   });
   text += '\n' + rates.to_string() + '\n' + kernels.to_string();
-  if (result.noise > kBusyNoise) {
+  if (was_busy(result)) {
     text +=
-        "\nThe machine was busy, so predictions will be long. Calibrate again when it is idle.\n";
+        "\nThe machine was busy, so predictions may be long. Calibrate again when it is idle.\n";
   }
   return text;
 }

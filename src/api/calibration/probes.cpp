@@ -203,8 +203,8 @@ Value* image_layers(Sketch& s, Point p, double flops) {
   return reduce(s, kReduceMean, s.add(kAveragePool, {y}, average), {2, 3});
 }
 
-Value* program(Sketch& s, Point p, bool reduces) {
-  const int64_t elements = p.size(300, kMaxFloats - 8192);
+Value* program(Sketch& s, Point p, double least_elements, bool reduces) {
+  const int64_t elements = p.size(least_elements, kMaxFloats - 8192);
   const int64_t columns = std::min(p.size(200, 6000, 8), elements);
   Value* x = s.input({elements / columns, columns});
   Value* y = s.add(kMul, {x, s.weight({columns})});
@@ -217,8 +217,11 @@ Value* program(Sketch& s, Point p, bool reduces) {
   return reduces ? reduce(s, p.choice(2) == 0 ? kReduceMean : kReduceSum, y, {1}) : y;
 }
 
-Value* mapping(Sketch& s, Point p, double /*flops*/) { return program(s, p, false); }
-Value* reduction(Sketch& s, Point p, double /*flops*/) { return program(s, p, true); }
+Value* mapping(Sketch& s, Point p, double /*flops*/) { return program(s, p, 300, false); }
+Value* reduction(Sketch& s, Point p, double /*flops*/) { return program(s, p, 300, true); }
+
+// Beyond the caches, memory works behind the arithmetic, which no small probe can show.
+Value* stream(Sketch& s, Point p, double /*flops*/) { return program(s, p, 3e6, false); }
 
 Value* movements(Sketch& s, Point p, double /*flops*/) {
   constexpr int64_t kTableRows = 2000;
@@ -254,6 +257,7 @@ constexpr std::array kFamilies{
     Family{image_layers, 6, 3e8},
     Family{mapping, 16},
     Family{reduction, 14},
+    Family{stream, 6},
     Family{movements, 8},
     Family{dense_layers, 4, 2e6, false},
     Family{image_layers, 3, 1e6, false},

@@ -20,6 +20,10 @@ constexpr double kMaxShortBytes = 16e6;
 // The peak is cheap to sample, and everything else is measured against it.
 constexpr size_t kProbesPerPeak = 32;
 
+// Rounds on a shared host differ by less than this until a neighbour takes a core, which may last
+// for most of a calibration.
+constexpr double kDisturbed = 1.25;
+
 constexpr double kClockSeconds = 1e-8;
 
 }  // namespace
@@ -83,6 +87,7 @@ void Trials::run_round() {
     Team team(threads_);
     bandwidths_.push_back(gauges_.bandwidths(team));
   }
+  const Stopwatch round;
   for (size_t i = 0; i < loaded_.size(); ++i) {
     if (i % kProbesPerPeak == 0) {
       Team team(threads_);
@@ -96,15 +101,27 @@ void Trials::run_round() {
     loaded.executable->run(loaded.probe->inputs, {});
     run(loaded, loaded.warm);
   }
+  round_seconds_.push_back(round.seconds());
+}
+
+double Trials::typical(const Samples& samples) const {
+  const double most = kDisturbed * std::ranges::min(round_seconds_);
+  Samples kept;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    if (round_seconds_[i * round_seconds_.size() / samples.size()] <= most) {
+      kept.push_back(samples[i]);
+    }
+  }
+  return median(kept);
 }
 
 ThreadProfile Trials::profile() const {
-  ThreadProfile profile{threads_, median(flops_), bandwidths_.front()};
+  ThreadProfile profile{threads_, typical(flops_), bandwidths_.front()};
   for (size_t i = 0; i < profile.bandwidths.size(); ++i) {
     for (const auto kind : {&Bandwidth::read, &Bandwidth::copy}) {
       Samples samples;
       for (const std::vector<Bandwidth>& round : bandwidths_) samples.push_back(round[i].*kind);
-      profile.bandwidths[i].*kind = median(samples);
+      profile.bandwidths[i].*kind = typical(samples);
     }
   }
   return profile;
@@ -127,7 +144,7 @@ std::vector<Trials::Step> Trials::steps(const Calibration& calibration) const {
         works.emplace_back(work_of(plan, loaded.layout, packed_weights(plan), calibration))
             .footprint;
   }
-  const ThreadProfile typical = profile();
+  const ThreadProfile rates = profile();
   std::vector<Step> steps;
   for (size_t p = 0; p < loaded_.size(); ++p) {
     const Loaded& loaded = loaded_[p];
@@ -135,8 +152,8 @@ std::vector<Trials::Step> Trials::steps(const Calibration& calibration) const {
       const StepWork& work = works[p].steps[i];
       const auto add = [&](double footprint, const Samples& samples) {
         if (work.kernel.empty() || samples.empty()) return;
-        const IdealSeconds ideal(work, footprint, typical, loaded.probe->plan->device);
-        steps.push_back({work, {ideal, median(samples)}});
+        const IdealSeconds ideal(work, footprint, rates, loaded.probe->plan->device);
+        steps.push_back({work, {ideal, typical(samples)}});
       };
       add(everything, loaded.cold[i]);
       add(works[p].footprint, loaded.warm[i]);

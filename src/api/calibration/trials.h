@@ -34,7 +34,7 @@ class Trials {
 
   // The rest need a round to have been run.
 
-  // Medians, and no kernels yet.
+  // Typical figures, and no kernels yet.
   ThreadProfile profile() const;
 
   // Noise only ever lowers these, so they are the best that was seen.
@@ -63,9 +63,13 @@ class Trials {
     Samples totals;
   };
 
+  // The median over the rounds that were not disturbed. Each round must have as many samples.
+  double typical(const Samples& samples) const;
+
   const cpu::Gauges& gauges_;
   int threads_;
   std::vector<Loaded> loaded_;
+  Samples round_seconds_;
   Samples flops_;
   std::vector<std::vector<Bandwidth>> bandwidths_;  // For each round.
 };
