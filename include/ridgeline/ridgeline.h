@@ -14,5 +14,6 @@
 #include "ridgeline/provider.h"
 #include "ridgeline/report.h"
 #include "ridgeline/session.h"
+#include "ridgeline/solver.h"
 #include "ridgeline/tensor.h"
 #include "ridgeline/tensor_map.h"

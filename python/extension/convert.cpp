@@ -84,6 +84,21 @@ DType dtype_of(nb::handle array, const std::string& name) {
                    "; pass an array of bools, integers or floats");
 }
 
+nb::object strided_array(nb::handle value, const std::string& name) {
+  const bool usable = PyArray_Check(value.ptr()) && PyArray_ISBEHAVED_RO(as_array(value));
+  return usable ? nb::borrow(value) : dense_array(value, name);
+}
+
+MatrixView matrix_of(nb::handle object, const std::string& name) {
+  PyArrayObject* array = as_array(object);
+  const npy_intp* sizes = PyArray_DIMS(array);
+  MatrixView view(Tensor::borrow(dtype_of(object, name), {sizes, sizes + PyArray_NDIM(array)},
+                                 PyArray_DATA(array)));
+  view.row_stride = PyArray_STRIDE(array, 0) / PyArray_ITEMSIZE(array);
+  view.column_stride = PyArray_STRIDE(array, 1) / PyArray_ITEMSIZE(array);
+  return view;
+}
+
 // A new reference.
 PyArray_Descr* descriptor_of(DType dtype) {
   const auto* type = std::ranges::find(kTypes, dtype, &NumpyType::dtype);
@@ -156,6 +171,9 @@ BorrowedTensors::BorrowedTensors(nb::handle mapping) {
   }
   tensors_ = TensorMap(std::move(entries));
 }
+
+BorrowedMatrix::BorrowedMatrix(nb::handle value)
+    : array_(strided_array(value, "x")), view_(matrix_of(array_, "x")) {}
 
 nb::dict to_arrays(const TensorMap& tensors) {
   nb::dict arrays;

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ridgeline/solver.h"
 #include "ridgeline/tensor_map.h"
 
 namespace ridgeline::python {
@@ -33,6 +34,19 @@ class BorrowedTensors {
  private:
   std::vector<nb::object> arrays_;
   TensorMap tensors_;
+};
+
+// The matrix called x, used in place whatever its strides if it is aligned and in the host's byte
+// order.
+class BorrowedMatrix {
+ public:
+  explicit BorrowedMatrix(nb::handle value);
+
+  const MatrixView& view() const { return view_; }
+
+ private:
+  nb::object array_;
+  MatrixView view_;
 };
 
 // Writable arrays that share the tensors' elements.

@@ -12,16 +12,12 @@
 #include <utility>
 
 #include "convert.h"
+#include "gil.h"
 #include "ridgeline/ridgeline.h"
+#include "solver.h"
 
 namespace ridgeline::python {
 namespace {
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const nb::gil_scoped_release released;
-  return work();
-}
 
 // Translators are tried from the last one added, so a base class must come first.
 template <class E>
@@ -277,6 +273,7 @@ void define(nb::module_& module) {
   module.def("calibrate", calibrate_host, any, nb::arg(), any, any);
   module.def("measure_roofline", roofline_of, nb::arg("device"), nb::arg("threads").none());
   module.def("operators", [] { return to_json(operators()); });
+  define_solver(module);
   module.def("kernels", [] { return to_json(kernels()); });
   module.def("devices", [] { return to_json(devices()); });
 }

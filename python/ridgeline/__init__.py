@@ -20,6 +20,7 @@ from ridgeline._core import (
 from ridgeline._report import Comparison, Report
 from ridgeline._resolved import Resolved, resolve
 from ridgeline._session import EpContextPlacement, Session, TensorInfo
+from ridgeline._solver import RidgeAccumulator, RidgeFit, RidgeSolver, SolveShape, bench_solver
 from ridgeline._tools import check, devices, explain, kernels, measure_roofline, operators
 
 __all__ = [
@@ -33,10 +34,15 @@ __all__ = [
     "Report",
     "Resolved",
     "ResourceError",
+    "RidgeAccumulator",
+    "RidgeFit",
+    "RidgeSolver",
     "Session",
+    "SolveShape",
     "TensorInfo",
     "UnsupportedError",
     "__version__",
+    "bench_solver",
     "calibrate",
     "check",
     "compile",
