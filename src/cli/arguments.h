@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cli/solve_arguments.h"
 #include "ridgeline/ridgeline.h"
 
 namespace ridgeline::cli {
@@ -27,6 +28,7 @@ struct Arguments {
   std::string output_dir;
   BenchOptions bench;
   CheckOptions check;
+  SolveArguments solve;
   CalibrateOptions calibrate;
   std::string destination;
   CompileOptions compile;

@@ -18,6 +18,7 @@ Outcome check_command(const Arguments& arguments);
 Outcome explain_command(const Arguments& arguments);
 Outcome compile_command(const Arguments& arguments);
 Outcome calibrate_command(const Arguments& arguments);
+Outcome solve_command(const Arguments& arguments);
 Outcome kernels_command(const Arguments& arguments);
 Outcome devices_command(const Arguments& arguments);
 

@@ -43,6 +43,7 @@ class Parser {
     add_explain();
     add_compile();
     add_calibrate();
+    add_solve();
     add_command("kernels", kernels_command, "List the kernels of this build", "--json");
     add_command("devices", devices_command, "List the devices that can be used", "--json");
   }
@@ -209,6 +210,40 @@ class Parser {
     app.add_option("--seconds", options.seconds, "About how long to take")
         ->check(CLI::NonNegativeNumber)
         ->capture_default_str();
+  }
+
+  void add_solve() {
+    CLI::App& app = add_command("solve", solve_command, "Solve or fit a ridge regression",
+                                "x.npy --y y.npy --ridge 0.01 --intercept --output-dir out");
+    SolveArguments& solve = arguments_.solve;
+    SolverOptions& options = solve.options;
+    CLI::Option* bench = app.add_flag("--bench", solve.bench, "Time solves with fresh weights");
+    add_list(app, "--cell", solve.cells, "LABEL=NxP", "A shape to time instead of the usual three");
+    app.get_option("--cell")->needs(bench);
+    const auto add_file = [&](const std::string& name, std::string& path, const std::string& help) {
+      return app.add_option(name, path, help)->type_name("FILE")->excludes(bench);
+    };
+    add_file("X", solve.x, "The design matrix, n by p, as .npy");
+    CLI::Option* b = add_file("--b", solve.b, "Right-hand sides, p or p by k: write solution.npy");
+    CLI::Option* y = add_file("--y", solve.y, "Targets, n or n by k: write coef.npy")->excludes(b);
+    add_file("--weights", solve.weights, "One for each row; default: ones");
+    add_file("--output-dir", arguments_.output_dir, "Where to write")->type_name("DIR");
+    app.add_option("--ridge", solve.ridge, "The penalty")->capture_default_str()->excludes(bench);
+    app.add_flag("--intercept", solve.intercept, "Fit one too: write intercept.npy")->needs(y);
+    CLI::Option* explain =
+        app.add_flag("--explain", solve.explain, "Show the steps instead")->excludes(bench);
+    app.add_flag("--measure", arguments_.measure, "Run them and time each")->needs(explain);
+    app.add_option("--device", options.device, "One of `ridgeline devices`")->capture_default_str();
+    app.add_option("--threads", options.threads, "Default: every core")
+        ->check(CLI::Range(1, kMaxThreads));
+    app.add_option_function<std::string>(
+           "--form",
+           [&options](const std::string& name) { options.form = solve_form_from_string(name); },
+           "Try this form first; default: the cheaper")
+        ->check(CLI::IsMember({"primal", "dual"}));
+    app.add_flag_callback(
+        "--no-mixed-precision", [&options] { options.mixed_precision = false; },
+        "Factorise in float64 only");
   }
 
   CLI::App app_{"Ridgeline compiles and runs ONNX models.", "ridgeline"};
