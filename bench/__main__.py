@@ -12,7 +12,7 @@ from dataclasses import asdict
 from importlib import import_module, metadata
 from pathlib import Path
 
-from bench import accuracy, cases, host, latency, prediction, remote, report, serving
+from bench import accuracy, cases, host, latency, prediction, remote, report, serving, solver
 from bench.engines import ENGINES, Settings
 
 
@@ -56,11 +56,19 @@ def parse_arguments() -> argparse.Namespace:
     add("--calibration", type=Path, metavar="FILE", help="predict from it; default: calibrate")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--concurrent", action="store_true", help="four callers at mixed lengths on two sessions")
+    mode("--solver", action="store_true", help="only the ridge solver, which ends a full run")
     mode("--overhead", action="store_true", help="the cost of a call, on a one-node model")
 
     arguments = parser.parse_args()
     chosen = [case for group in arguments.cases for case in group]
     arguments.cases = list(dict.fromkeys(chosen or cases.SUITE.values()))
+
+    narrowed = chosen or arguments.engines or arguments.avx2
+    if arguments.solver and narrowed:
+        parser.error("--solver has its own cells and peers, and takes no CASE, --engines or --avx2")
+    arguments.with_solver = not (narrowed or arguments.concurrent or arguments.overhead)
+    if arguments.solver:
+        arguments.cases, arguments.engines = [], ["ridgeline"]
 
     pair = ["ridgeline", "onnxruntime"]
     if arguments.concurrent or arguments.overhead:
@@ -102,7 +110,7 @@ def main() -> None:
     versions = {engine: version_of(engine) for engine in engines}
     conditions = report.Conditions(host.cpu_name(), versions, settings, rounds)
 
-    results: object
+    results: object = None
     predictions: list[prediction.Comparison] = []
     if arguments.concurrent:
         results = served = serving.measure(engines, settings, rounds)
@@ -110,18 +118,22 @@ def main() -> None:
     elif arguments.overhead:
         results = call = latency.measure(cases.OVERHEAD, engines, settings, rounds)
         print(report.overhead(conditions, call))
-    elif "ridgeline" in engines:
+    elif "ridgeline" in engines and arguments.cases:
         with prediction.calibration(arguments.calibration, settings) as file:
             results = suite = run_suite(arguments.cases, engines, settings, rounds)
             print(report.suite(conditions, suite))
             predictions = [prediction.compare(result, file, settings) for result in suite]
         print("\n" + prediction.section(predictions))
-    else:
+    elif arguments.cases:
         results = suite = run_suite(arguments.cases, engines, settings, rounds)
         print(report.suite(conditions, suite))
 
+    document = {"conditions": conditions, "results": results, "predictions": predictions}
+    if arguments.with_solver:
+        document["solver"] = cells = solver.measure(settings.threads, rounds)
+        print("\n" + report.ridge_solver(conditions, cells))
+
     if arguments.json:
-        document = {"conditions": conditions, "results": results, "predictions": predictions}
         arguments.json.write_text(json.dumps(document, default=asdict, indent=2) + "\n")
 
 

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from bench import accuracy, floor, latency, serving
+from bench import accuracy, floor, latency, serving, solver
 from bench.cases import SUITE
 from bench.engines import ENGINES, Settings
 from bench.rounds import Summary
@@ -83,6 +83,38 @@ def concurrent(conditions: Conditions, results: Mapping[str, serving.Measurement
         for engine, measurement in results.items()
     )
     return "\n\n".join([_heading(conditions), load, table(rows)])
+
+
+def ridge_solver(conditions: Conditions, results: Sequence[solver.Result]) -> str:
+    threads = _count(conditions.settings.threads, "thread")
+    return "\n\n".join(
+        [
+            f"The ridge solver on {conditions.cpu}, {threads}. "
+            f"The peers run on {results[0].blas}.\nMilliseconds for a solve with fresh weights: "
+            f"medians of {_count(conditions.rounds, 'round')}, ± half their range.",
+            table(map(_solve_row, results)),
+            "Milliseconds for the set-up and the first solve together:",
+            table(
+                {"Cell": result.label}
+                | {
+                    name: figure(each.first_seconds * MILLI)
+                    for name, each in result.engines.items()
+                }
+                for result in results
+            ),
+        ]
+    )
+
+
+def _solve_row(result: solver.Result) -> Row:
+    ours = result.engines["Ridgeline"]
+    return {
+        "Cell": result.label,
+        **{name: _summary(each.seconds, MILLI) for name, each in result.engines.items()},
+        "Rows/s": f"{result.n / ours.seconds.median:,.0f}",
+        "Over SciPy": _multiple(result.engines["SciPy"].seconds.median / ours.seconds.median),
+        "From SciPy's β": f"{ours.relative_error:.0e}",
+    }
 
 
 def _heading(conditions: Conditions) -> str:
