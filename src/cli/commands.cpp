@@ -51,6 +51,7 @@ Outcome compile_command(const Arguments& arguments) {
                                     arguments.compile))};
 }
 
+Outcome operators_command(const Arguments& arguments) { return {render(arguments, operators())}; }
 Outcome kernels_command(const Arguments& arguments) { return {render(arguments, kernels())}; }
 Outcome devices_command(const Arguments& arguments) { return {render(arguments, devices())}; }
 

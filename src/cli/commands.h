@@ -19,6 +19,7 @@ Outcome explain_command(const Arguments& arguments);
 Outcome compile_command(const Arguments& arguments);
 Outcome calibrate_command(const Arguments& arguments);
 Outcome solve_command(const Arguments& arguments);
+Outcome operators_command(const Arguments& arguments);
 Outcome kernels_command(const Arguments& arguments);
 Outcome devices_command(const Arguments& arguments);
 

@@ -44,6 +44,7 @@ class Parser {
     add_compile();
     add_calibrate();
     add_solve();
+    add_command("operators", operators_command, "List the ONNX operators of this build", "--json");
     add_command("kernels", kernels_command, "List the kernels of this build", "--json");
     add_command("devices", devices_command, "List the devices that can be used", "--json");
   }

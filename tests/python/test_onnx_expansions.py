@@ -214,6 +214,7 @@ def test_narrow_weights_are_read_and_moved(name):
         np.testing.assert_array_equal(actual.astype("f"), expected.astype("f"))
 
 
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
 @pytest.mark.parametrize("name", ["int2", "uint2", "int4", "uint4"])
 def test_narrow_integers_are_cast_as_ml_dtypes_does_but_quantised_with_saturation(name):
     dtype = np.dtype(getattr(ml_dtypes, name))
@@ -250,7 +251,7 @@ def test_random_draws_follow_their_distribution_and_seed():
         ("ConvTranspose", IMAGE, [floats(5, 30, 3, 3)]),
         ("Resize", IMAGE, [None, f32(1, 1, 0.7, 2)]),
         ("DequantizeLinear", floats(701).astype(ml_dtypes.int4), [np.float32(2)]),
-        ("Concat", np.zeros(1, ml_dtypes.int4), [(floats(2001) * 3).astype(ml_dtypes.int4)]),
+        ("Concat", np.zeros(1, ml_dtypes.int4), [np.arange(2001).astype(ml_dtypes.int4)]),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
