@@ -9,6 +9,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,9 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ridg
 # The compiler's own warnings are GCC's business, and some of its flags are unknown to Clang.
 TIDY = ["clang-tidy-22", "--quiet", "--extra-arg=-w"]
 
+# Clang cannot read the header that GCC precompiled.
+PRECOMPILED = re.compile(r" -include \S*cmake_pch\.hxx")
+
 Command = dict[str, str]
 
 
@@ -30,7 +34,8 @@ def own_commands(build: Path) -> dict[Path, Command]:
     for command in json.loads((build / "compile_commands.json").read_text()):
         file = Path(command["file"]).resolve()
         if file.is_relative_to(ROOT) and file.relative_to(ROOT).parts[0] not in ("build", ".venv"):
-            commands.setdefault(file, command)
+            line = PRECOMPILED.sub("", command["command"])
+            commands.setdefault(file, command | {"command": line})
     return commands
 
 
