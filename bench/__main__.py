@@ -12,7 +12,18 @@ from dataclasses import asdict
 from importlib import import_module, metadata
 from pathlib import Path
 
-from bench import accuracy, cases, host, latency, prediction, remote, report, serving, solver
+from bench import (
+    accuracy,
+    cases,
+    host,
+    latency,
+    prediction,
+    remote,
+    report,
+    serving,
+    solver,
+    startup,
+)
 from bench.engines import ENGINES, Settings
 
 
@@ -57,6 +68,7 @@ def parse_arguments() -> argparse.Namespace:
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--concurrent", action="store_true", help="four callers at mixed lengths on two sessions")
     mode("--solver", action="store_true", help="only the ridge solver, which ends a full run")
+    mode("--startup", action="store_true", help="only start-up and the memory that workers share")
     mode("--overhead", action="store_true", help="the cost of a call, on a one-node model")
 
     arguments = parser.parse_args()
@@ -66,7 +78,13 @@ def parse_arguments() -> argparse.Namespace:
     narrowed = chosen or arguments.engines or arguments.avx2
     if arguments.solver and narrowed:
         parser.error("--solver has its own cells and peers, and takes no CASE, --engines or --avx2")
-    arguments.with_solver = not (narrowed or arguments.concurrent or arguments.overhead)
+    if arguments.startup and (chosen or arguments.avx2):
+        parser.error("--startup has its own models, and takes no CASE or --avx2")
+    in_full = not (narrowed or arguments.concurrent or arguments.overhead)
+    arguments.with_solver = in_full and not arguments.startup
+    arguments.with_startup = arguments.startup or (in_full and not arguments.solver)
+    if arguments.startup:
+        arguments.cases = []
     if arguments.solver:
         arguments.cases, arguments.engines = [], ["ridgeline"]
 
@@ -129,6 +147,10 @@ def main() -> None:
         print(report.suite(conditions, suite))
 
     document = {"conditions": conditions, "results": results, "predictions": predictions}
+    if arguments.with_startup:
+        starts = [startup.measure(model, engines, settings, rounds) for model in startup.MODELS]
+        document["startup"] = starts
+        print("\n" + startup.section(starts))
     if arguments.with_solver:
         document["solver"] = cells = solver.measure(settings.threads, rounds)
         print("\n" + report.ridge_solver(conditions, cells))

@@ -200,15 +200,17 @@ std::optional<std::string> payload_location(const FileNode& node) {
 
 Consumed consume(std::shared_ptr<const onnx::Model> model, const AddedProviders& providers,
                  bool copy) {
-  while (std::ranges::any_of(model->nodes, is_context)) {
+  for (int misses = 0; std::ranges::any_of(model->nodes, is_context);) {
     const onnx::Extent extent = model->storage->model();
     try {
       return Consumer(model, copy).run(providers);
     } catch (Error& error) {
-      // A compiler may have replaced the model, and removed its payload, since it was read.
+      // A compiler may have replaced the model, and removed its payload, since it was read. The
+      // same bytes get a second try too, as another may have put both back.
       if (dynamic_cast<const MissingPayload*>(&error) != nullptr) {
         model = onnx::read_model(extent.file->path());
-        if (model->storage->model().bytes != extent.bytes) continue;
+        misses = model->storage->model().bytes == extent.bytes ? misses + 1 : 0;
+        if (misses < 2) continue;
       }
       error.add_context(
           extent.file ? fmt::format("cannot load the model '{}'", extent.file->path().string())
