@@ -1,7 +1,7 @@
 """A device's class, resolved for one model."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ridgeline import _core
@@ -48,7 +48,16 @@ class Resolved:
     roofline: dict[str, Any] = field(repr=False)
     without_fp4: list[str] = field(repr=False)
     exec: dict[str, dict[str, str] | None] = field(repr=False)
-    _native: _core.Resolved = field(repr=False, compare=False)
+    native: InitVar[_core.Resolved]
+
+    def __post_init__(self, native: _core.Resolved) -> None:
+        # Not a field, so that `dataclasses.asdict` gives what the report shows.
+        vars(self)["_original"] = native
+
+    @property
+    def _native(self) -> _core.Resolved:
+        original: _core.Resolved = vars(self)["_original"]
+        return original
 
     def roofline_of(self, node: str) -> dict[str, Any]:
         """Returns `roofline`, with the node's `unit` and that unit's `flops_per_second`."""
@@ -70,4 +79,4 @@ def resolve(
 ) -> Resolved:
     """Resolves a device, which need not be at hand, for a model. It takes what `explain` does."""
     native = _core.resolve(model, session_options(**options), workload(dims, shapes, inputs))
-    return Resolved(**json.loads(native.json()), _native=native)
+    return Resolved(**json.loads(native.json()), native=native)

@@ -7,6 +7,7 @@
 #include "api/planning.h"
 #include "base/fail.h"
 #include "base/names.h"
+#include "device/units.h"
 #include "formats/hf/decoder.h"
 #include "plan/cost.h"
 
@@ -181,6 +182,12 @@ class Explainer {
       notes.push_back(fmt::format(
           "Times and bytes are those of each of {} devices; communication is not costed.",
           options_.device_count));
+    }
+    if (config_.dtype == DType::kBFloat16 && !config_.quantization.has_targets() &&
+        !has_unit(device_.roofline, ComputeUnit::kBf16) &&
+        has_unit(device_.roofline, ComputeUnit::kFp16)) {
+      notes.push_back(
+          fmt::format("{} has no bf16 unit; fp16 weights would use its fp16 one.", device_.name));
     }
     if (pass.context > config_.max_positions) {
       notes.push_back(fmt::format("The context is longer than max_position_embeddings, {}.",

@@ -1,5 +1,7 @@
 #include "device/device_file.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <ranges>
 
@@ -64,6 +66,8 @@ class Figures {
     mark("derived", roofline.derived);
     mark("unknown", roofline.unknown);
   }
+
+  bool states_any() const { return !stated_.empty(); }
 
  private:
   const TomlValue* stated(const std::string& key, bool required = false) {
@@ -150,12 +154,22 @@ void apply_device_file(const Source& source, Device& device) {
     return value != nullptr ? value->text() : otherwise;
   };
   device.name = text_of("name", source.name);
+  if (const TomlValue* name = root.find("name"); name != nullptr && device.name.empty()) {
+    name->refuse("it is empty; give a name, or leave it out for the file's");
+  }
   device.description = text_of("description", device.description);
-  device.roofline.origin = text_of("origin", device.roofline.origin);
   if (device.tuning == nullptr || root.find("class") != nullptr) {
     apply_class(root.at("class"), source, device);
   }
-  Figures(root, device).read();
+  Figures figures(root, device);
+  figures.read();
+
+  // The source of a base's figures must not vouch for those that replace them.
+  std::string& origin = device.roofline.origin;
+  if (figures.states_any() && !origin.empty()) {
+    origin = fmt::format("The file '{}', and for the rest: {}", source.name, origin);
+  }
+  origin = text_of("origin", origin);
   apply_calibration(root, device);
   device.roofline.activations_in_cache = is_cpu(device);
   device.absence = why_absent(device);

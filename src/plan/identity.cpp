@@ -46,7 +46,10 @@ std::string identity_of(const Plan& plan) {
     for (const int slot : step.inputs) hash_slot(plan, slot, hasher);
     for (const int slot : step.outputs) hash_slot(plan, slot, hasher);
   }
-  for (const Value* input : plan.graph.inputs()) hasher.add(input->name);
+  for (const Value* input : plan.graph.inputs()) {
+    hasher.add(input->name);
+    if (input->state) hasher.add(input->state->name());
+  }
   for (const Graph::Output& output : plan.graph.outputs()) hasher.add(output.name);
   for (const int slot : plan.outputs) hash_slot(plan, slot, hasher);
   return hasher.hex();

@@ -15,15 +15,52 @@ namespace {
 
 constexpr size_t kLabelWidth = 24;
 
-// Reports on one device differ in a "what if", of which the weights' format is the usual one.
-std::string label_of(const Report& report, std::span<const Report> reports) {
-  const auto differs_in_weights = [&](const Report& other) {
-    return other.language_model && other.language_model->weights != report.language_model->weights;
-  };
-  const bool shows_weights =
-      report.language_model && std::ranges::any_of(reports, differs_in_weights);
-  const std::string weights = shows_weights ? " " + report.language_model->weights : "";
-  return elide(printable(device_name(report) + weights), kLabelWidth);
+using Aspect = std::function<std::string(const Report&)>;
+
+bool varies(std::span<const Report> reports, const Aspect& aspect) {
+  return std::ranges::any_of(
+      reports, [&](const Report& report) { return aspect(report) != aspect(reports[0]); });
+}
+
+// As `weights` would name it, for which int4 has wide activations without saying so.
+std::string weights_of(const Report& report) {
+  if (!report.language_model) return "";
+  const LanguageModelReport& model = *report.language_model;
+  const bool stay_wide = std::ranges::any_of(model.weight_groups, [&](const auto& group) {
+    return group.weights == model.weights && group.activations.ends_with("16") &&
+           group.weights != group.activations && !group.weights.starts_with("int4");
+  });
+  return model.weights + (stay_wide ? "-a16" : "");
+}
+
+std::string cache_of(const Report& report) {
+  return report.language_model ? "kv=" + report.language_model->kv_cache : "";
+}
+
+// Each report's device, and whatever else is not the same in all of them.
+std::vector<std::string> labels_of(std::span<const Report> reports) {
+  std::vector<Aspect> aspects{model_name, weights_of, cache_of};
+  for (const auto& dim : reports[0].dims.sizes) {
+    aspects.emplace_back([&dim](const Report& report) {
+      const auto own = report.dims.sizes.find(dim.first);
+      return own == report.dims.sizes.end() ? "" : fmt::format("{}={}", dim.first, own->second);
+    });
+  }
+  std::erase_if(aspects, [&](const Aspect& aspect) { return !varies(reports, aspect); });
+
+  std::vector<std::string> labels;
+  std::map<std::string, int> uses;
+  for (const Report& report : reports) {
+    std::string label = device_name(report);
+    for (const Aspect& aspect : aspects) {
+      if (const std::string part = aspect(report); !part.empty()) label += " " + part;
+    }
+    ++uses[labels.emplace_back(elide(printable(label), kLabelWidth))];
+  }
+  for (size_t i = 0; i < labels.size(); ++i) {
+    if (uses[labels[i]] > 1) labels[i] += fmt::format(" #{}", i + 1);
+  }
+  return labels;
 }
 
 // That of the steps with the most FLOPs, marked if others with more than a trifle differ.
@@ -39,7 +76,7 @@ std::string main_exec(const Report& report) {
   return most->first + (others > 0.01 * most->second ? " +" : "");
 }
 
-std::string verdict_over(std::span<const Report> reports) {
+std::string verdict_over(std::span<const Report> reports, const Aspect& label_of) {
   std::vector<const Report*> fitting;
   for (const Report& report : reports) {
     if (report.fits) fitting.push_back(&report);
@@ -49,9 +86,9 @@ std::string verdict_over(std::span<const Report> reports) {
   const Report& best = *fitting[0];
   std::string text = fmt::format("{}{} has the lowest floor, {}",
                                  fitting.size() < reports.size() ? "Where it fits, " : "",
-                                 label_of(best, reports), format_seconds(best.floor_seconds));
+                                 label_of(best), format_seconds(best.floor_seconds));
   if (fitting.size() > 1 && best.floor_seconds > 0) {
-    text += fmt::format("; {} is next at {:.2f}x that", label_of(*fitting[1], reports),
+    text += fmt::format("; {} is next at {:.2f}x that", label_of(*fitting[1]),
                         fitting[1]->floor_seconds / best.floor_seconds);
   }
   return text + ".";
@@ -61,12 +98,15 @@ std::string verdict_over(std::span<const Report> reports) {
 
 Comparison compare_reports(std::span<const Report> reports) {
   if (reports.empty()) fail<InputError>("there is nothing to compare; give at least one report");
-  Comparison comparison{.verdict = verdict_over(reports)};
+  const std::vector<std::string> labels = labels_of(reports);
+  const Aspect label_of = [&](const Report& report) { return labels[&report - reports.data()]; };
+  Comparison comparison{
+      .verdict = verdict_over(reports, label_of),
+      .title = varies(reports, model_name) ? "Several models" : model_name(reports[0])};
   comparison.rows.resize(reports.size());
 
   // A column in which every cell is empty is left out.
-  const auto add = [&](Table::Column column,
-                       const std::function<std::string(const Report&)>& cell) {
+  const auto add = [&](Table::Column column, const Aspect& cell) {
     std::vector<std::string> cells(reports.size());
     std::ranges::transform(reports, cells.begin(), cell);
     if (std::ranges::all_of(cells, &std::string::empty) && !comparison.columns.empty()) return;
@@ -75,7 +115,7 @@ Comparison compare_reports(std::span<const Report> reports) {
       comparison.rows[i].push_back(cells[i].empty() ? "-" : cells[i]);
     }
   };
-  add({"Device"}, [&](const Report& r) { return label_of(r, reports); });
+  add({"Device"}, label_of);
   add({"Floor", true}, [](const Report& r) { return format_seconds(r.floor_seconds); });
   add({"Predicted", true}, [](const Report& r) {
     return r.predicted_seconds ? format_seconds(*r.predicted_seconds) : "";

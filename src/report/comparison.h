@@ -1,4 +1,4 @@
-// One model on several devices, side by side. Nothing here is escaped yet.
+// Reports side by side, as a rule of one model on several devices. Nothing here is escaped yet.
 #pragma once
 
 #include <span>
@@ -15,6 +15,7 @@ struct Comparison {
   std::string verdict;
   std::vector<Table::Column> columns;          // The device, its floor, and then others.
   std::vector<std::vector<std::string>> rows;  // One for each report, in their order.
+  std::string title;
 };
 
 // Throws InputError if there are no reports.

@@ -179,7 +179,7 @@ Json view_of(const Report& report) {
 
 std::string page_data(std::span<const Report> reports) {
   const Comparison comparison = compare_reports(reports);
-  Json data = {{"title", model_name(reports[0])}, {"reports", Json::array()}};
+  Json data = {{"title", comparison.title}, {"reports", Json::array()}};
   for (const Report& report : reports) data["reports"].push_back(view_of(report));
   if (reports.size() > 1) {
     Json columns = Json::array();

@@ -26,9 +26,13 @@ std::string time_text(const Report& report) {
                         format_seconds(report.hardware_floor_seconds));
   }
   if (!parts.empty()) return join(parts, ", ") + "; " + text;
-  return text + (report.device == "cpu"
-                     ? ", at nominal peaks; --measure or `ridgeline calibrate` tells more"
-                     : ": a bound, not a prediction");
+  if (!report.resolved.roofline.origin.starts_with("Nominal")) {
+    return text + ": a bound, not a prediction";
+  }
+  text += ", at nominal peaks";
+  if (report.device != "cpu") return text;
+  return text + (report.language_model ? "; `ridgeline calibrate` measures them"
+                                       : "; --measure or `ridgeline calibrate` tells more");
 }
 
 std::string bounds_text(const Report& report) {
@@ -91,6 +95,10 @@ void add_language_model(const LanguageModelReport& model, std::vector<Fact>& fac
 
 std::string model_name(const Report& report) {
   std::filesystem::path path = std::filesystem::path(report.model).lexically_normal();
+  if (path == "." || path.filename() == "..") {
+    std::error_code ignored;
+    path = std::filesystem::absolute(path, ignored).lexically_normal();
+  }
   if (!path.has_filename()) path = path.parent_path();
   if (path.empty()) return "The model";
   const bool is_generic = path.stem() == "model" || path.stem() == "config";

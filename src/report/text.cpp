@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <set>
 
+#include "device/units.h"
 #include "report/advice.h"
 #include "report/comparison.h"
 #include "report/fields.h"
@@ -62,19 +64,37 @@ std::string heading(const Report& report) {
   return paragraph("", title, 1) + paragraph("", verdict_of(report), 2) + '\n';
 }
 
+// Each report's own line names nodes, and a dozen of those would bury the table.
+std::string fp4_summary(std::span<const Report> reports, const Comparison& comparison) {
+  std::map<std::string_view, std::vector<std::string>> labels;
+  for (size_t i = 0; i < reports.size(); ++i) {
+    if (!has_fp4_activations(reports[i])) continue;
+    const Resolved& resolved = reports[i].resolved;
+    const bool has_fp4 = has_unit(resolved.roofline, ComputeUnit::kFp4);
+    const std::string_view lack = has_fp4 ? "Nodes without an FP4 kernel" : "No FP4 unit";
+    labels[resolved.without_fp4.empty() ? "Native" : lack].push_back(comparison.rows[i][0]);
+  }
+  std::vector<std::string> sentences;
+  sentences.reserve(labels.size());
+  for (const auto& [finding, names] : labels) {
+    sentences.push_back(fmt::format("{} on {}.", finding, join(names, ", ")));
+  }
+  return join(sentences, " ");
+}
+
 // What a comparison's cells leave unsaid.
 std::vector<Fact> comparison_notes(std::span<const Report> reports, const Comparison& comparison) {
   std::vector<Fact> notes;
+  if (std::string fp4 = fp4_summary(reports, comparison); !fp4.empty()) {
+    notes.push_back({"FP4", std::move(fp4)});
+  }
   std::set<std::string> said;
   std::vector<std::string> sentences = {"A floor is a bound, not a prediction."};
-  for (size_t i = 0; i < reports.size(); ++i) {
-    if (has_fp4_activations(reports[i])) {
-      notes.push_back({"FP4", comparison.rows[i][0] + ": " + reports[i].fp4_costing});
-    }
-    if (!reports[i].language_model) continue;
+  for (const Report& report : reports) {
+    if (!report.language_model) continue;
     if (said.insert("").second)
       sentences.emplace_back("Prefill and decode are ceilings in tokens.");
-    for (const std::string& note : reports[i].language_model->notes) {
+    for (const std::string& note : report.language_model->notes) {
       if (said.insert(note).second) sentences.push_back(note);
     }
   }
@@ -111,7 +131,7 @@ std::string to_text(std::span<const Report> reports, bool all_steps) {
   const Comparison comparison = compare_reports(reports);
   const Report& first = reports[0];
   std::string text =
-      paragraph("", model_name(first), 1) + paragraph("", comparison.verdict, 2) + '\n';
+      paragraph("", comparison.title, 1) + paragraph("", comparison.verdict, 2) + '\n';
 
   // A fact that differs between the reports is left to each one's own view.
   std::vector<Fact> shared;

@@ -216,3 +216,36 @@ def test_an_unknown_or_faulty_declaration_is_refused_by_name(declared, error, me
 def test_a_fault_in_modelopts_file_names_that_file(beside):
     with pytest.raises(rl.UnsupportedError, match=r"hf_quant_config\.json'.*'INT2'"):
         beside({"quant_algo": "INT2"})
+
+
+@pytest.mark.parametrize(
+    ("keys", "file", "message"),
+    [
+        ({"quantization": {"bits": 4}}, "other.json", "'quantization' declares .* MLX"),
+        ({"quantization_config": {"bits": 4}}, "other.json", "quant_method' is missing"),
+        ({}, "quantize_config.json", "quantize_config.json beside it .* GPTQ"),
+        ({}, "quant_config.json", "quant_config.json beside it .* AWQ"),
+    ],
+)
+def test_another_tools_checkpoint_is_not_taken_for_a_wide_one(tmp_path, keys, file, message):
+    (tmp_path / "config.json").write_text(json.dumps(small(**keys)))
+    (tmp_path / file).write_text('{"bits": 4}')
+    with pytest.raises(rl.UnsupportedError, match=f"config.json': .*{message}.*`weights`"):
+        rl.explain(tmp_path, device="l4")
+    supposed = rl.explain(tmp_path, device="l4", weights="int4")
+    assert supposed["language_model"]["weights"] == "int4-g128"
+
+
+def test_the_caches_format_is_part_of_the_plan():
+    ids = {explain(small(), kv_cache=name)["plan_id"] for name in (None, "bf16", "fp8", "nvfp4")}
+    assert len(ids) == 3
+
+
+def test_fp4_is_not_taken_for_a_slip_for_fp8():
+    with pytest.raises(rl.InputError, match="give 'nvfp4' or 'mxfp4'"):
+        explain(small(), weights="fp4")
+
+
+def test_a_device_with_only_fp16_says_so():
+    assert "t4 has no bf16 unit" in section(small(), device="t4")["notes"][-1]
+    assert not section(small(), device="t4", weights="fp16")["notes"]

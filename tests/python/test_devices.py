@@ -1,5 +1,6 @@
 """Device files, classes and their inheritance, and explaining for a device that is not at hand."""
 
+import dataclasses
 import re
 import subprocess
 import sys
@@ -109,7 +110,7 @@ def test_resolved_is_what_the_report_shows():
         w=WEIGHT,
     )
     report, resolved = rl.explain(source), rl.resolve(source)
-    assert {key: getattr(resolved, key) for key in report["resolved"]} == report["resolved"]
+    assert dataclasses.asdict(resolved) == report["resolved"]
     assert resolved.chain == resolved.planning == HOST["chain"]
     assert set(resolved.exec) == {"make_v", "make_p", "make_y"}
     assert (resolved.exec["make_p"]["verdict"], resolved.exec["make_y"]) == ("native", None)
@@ -155,6 +156,16 @@ def test_a_device_overrides_its_base(write):
     assert (resolved.device, resolved.chain) == ('a "b" <i>', DEVICES["gb10"]["chain"])
     assert (roofline["bytes_per_second"], roofline["peaks"]["int8"]) == (1e9, 7e12)
     assert "fp4" not in roofline["peaks"] and roofline["unknown"] == ["peak_tflops.tf32"]
+
+
+def test_a_base_does_not_vouch_for_changed_figures(write):
+    def origin(text):
+        return rl.resolve(SUM, device=write(f'base = "l4"\n{text}')).roofline["origin"]
+
+    inherited = DEVICES["l4"]["roofline"]["origin"]
+    assert origin('name = "rented"') == inherited
+    assert origin("memory_gb = 9") == f"The file 'mine', and for the rest: {inherited}"
+    assert origin('memory_gb = 9\norigin = "Mine"') == "Mine"
 
 
 def test_a_child_overrides_and_drops(write):
@@ -217,6 +228,7 @@ def test_rules_decide_the_steps_on_a_gpu_too(write):
         (GPU.replace("1.5", "nan"), "'peak_tflops.fp32': it must be finite"),
         (GPU.replace("1.5", "inf"), "'peak_tflops.fp32': it must be finite"),
         (GPU.replace("1.5", "false"), "it must be a number"),
+        ('name = ""\n' + GPU, "'name': it is empty"),
         ("cores = 1.5\n" + GPU, "'cores': it must be a whole number, not 1.5"),
         ('unknown = ["memory_gib"]\n' + GPU, "'unknown[0]': the file states that figure"),
         ('derived = ["l3"]\n' + GPU, "there is no figure 'l3'"),

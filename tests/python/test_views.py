@@ -156,6 +156,49 @@ def test_several_devices_are_compared(tmp_path):
     assert re.search(r"^t4 .* on 2 .*\nb200 .* yes .*\nh100-sxm .* 215 .* yes", text, re.M)
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "labels"),
+    [
+        ({}, {"kv_cache": "fp8"}, ["h200 kv=bf16", "h200 kv=fp8"]),
+        ({"weights": "nvfp4"}, {"weights": "nvfp4-a16"}, ["h200 nvfp4", "h200 nvfp4-a16"]),
+        ({}, {"dims": {"batch": 8}}, ["h200 batch=1", "h200 batch=8"]),
+        ({}, {"memory_limit": 1 << 35}, ["h200 #1", "h200 #2"]),
+    ],
+)
+def test_rows_of_one_device_say_how_they_differ(tmp_path, first, second, labels):
+    reports = (rl.explain(llama(tmp_path), device="h200", **each) for each in (first, second))
+    assert re.findall(r"^(h200.*?)  .* memory ", rl.Comparison(reports).to_text(), re.M) == labels
+
+
+def test_compared_models_are_each_named(tmp_path):
+    paths = [tmp_path / "a.onnx", tmp_path / "b.onnx"]
+    for path in paths:
+        path.write_bytes(DENSE)
+    text = rl.Comparison(rl.explain(path, device="l4") for path in paths).to_text()
+    assert text.startswith("Several models\n") and re.search(
+        r"^l4 a.onnx .*\nl4 b.onnx", text, re.M
+    )
+
+
+def test_every_gpu_is_compared_in_fp4_on_one_screen(tmp_path):
+    gpus = [each["name"] for each in rl.devices() if "cuda" in each["providers"]]
+    reports = (rl.explain(llama(tmp_path), device=name, weights="nvfp4") for name in gpus)
+    text = rl.Comparison(reports).to_text()
+    assert_fits_one_screen(text)
+    assert (
+        "No FP4 unit on a100-80gb, h100-sxm, h200, l4, l40s, rtx-4090, t4. "
+        "Nodes without an FP4 kernel on b200, gb10, rtx-5090, rtx-pro-6000."
+    ) in " ".join(text.split())
+
+
+def test_a_config_in_this_folder_has_its_name_and_is_not_to_be_measured(tmp_path):
+    folder = tmp_path / "Llama"
+    folder.mkdir()
+    llama(folder)
+    text = explain(".", cwd=folder).stdout
+    assert text.startswith("Llama on cpu") and "--measure" not in text
+
+
 def test_a_report_is_still_a_dict():
     report = rl.Session(DENSE).explain()
     assert report.to_text() == rl.explain(DENSE).to_text()

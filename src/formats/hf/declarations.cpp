@@ -173,7 +173,10 @@ Quantization read_quantization_config(const Field& declaration) {
   declaration.refuse_misspellings(Names{"quant_method"});
   const Field method = declaration["quant_method"];
   // ModelOpt did not always sign its work.
-  if ((!method.is_set() && declaration["quant_algo"].is_set()) ||
+  if (!method.is_set() && !declaration["quant_algo"].is_set()) {
+    method.unsupported("is missing, so the quantisation is unknown");
+  }
+  if (!method.is_set() ||
       one_of(method, "quantisation", {"modelopt", "compressed-tensors"}) == "modelopt") {
     return read_modelopt(declaration);
   }

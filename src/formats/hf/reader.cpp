@@ -51,6 +51,8 @@ std::string lowered(std::string text) {
 
 NumberFormat asked_format(std::string_view option, std::string_view name) {
   if (const std::optional<NumberFormat> format = NumberFormat::named(name)) return *format;
+  // By spelling it is nearest to fp8.
+  if (name == "fp4") fail<InputError>("{}: 'fp4' has two forms; give 'nvfp4' or 'mxfp4'", option);
   fail<InputError>("{}: {}", option,
                    unknown_name_message("format", abridged(name), named_formats()));
 }
@@ -84,6 +86,21 @@ Field inline_declaration(const Field& file) {
   return {};
 }
 
+// To pass over another tool's declaration would be to cost its checkpoint as a wide one.
+void refuse_foreign_declaration(const Field& file, const fs::path& path) {
+  if (const Field field = file["quantization"]; field.is_set()) {
+    field.unsupported("declares an unknown quantisation, as MLX does");
+  }
+  if (path.empty()) return;
+  for (const auto& [name, tool] :
+       {std::pair{"quantize_config.json", "GPTQ"}, {"quant_config.json", "AWQ"}}) {
+    if (is_there(path.parent_path() / name)) {
+      fail<UnsupportedError>("{} beside it declares an unknown quantisation, as {} does", name,
+                             tool);
+    }
+  }
+}
+
 // Recent checkpoints declare it both ways, and the config is what `transformers` reads.
 void read_declared(const Field& file, const fs::path& path, Config& config) {
   const fs::path beside = path.parent_path() / kModelOptFile;
@@ -92,7 +109,10 @@ void read_declared(const Field& file, const fs::path& path, Config& config) {
   if (declaration.is_set()) {
     config.quantization = naming(path, [&] { return read_quantization_config(declaration); });
   }
-  if (!has_file) return;
+  if (!has_file) {
+    if (!declaration.is_set()) naming(path, [&] { refuse_foreign_declaration(file, path); });
+    return;
+  }
   const Json json = read_json(beside);
   Quantization other = naming(beside, [&] { return read_modelopt_file(Field(json)); });
   if (!declaration.is_set()) {
