@@ -13,12 +13,32 @@ namespace {
 constexpr size_t kMinShared = size_t{16} << 10;
 constexpr size_t kMaxSlab = size_t{64} << 20;
 
+// The deleter of a form's bytes. The store hands them out before they are packed, so that threads
+// can pack different weights at once, and each caller then makes sure that they are.
+struct Room {
+  struct Progress {
+    std::mutex mutex;
+    bool is_packed = false;
+  };
+
+  void fill(const WeightStore::Pack& pack) const {
+    const std::scoped_lock lock(progress->mutex);
+    if (!progress->is_packed) pack(memory.get());
+    progress->is_packed = true;
+  }
+
+  void operator()(const std::byte* /*bytes*/) { memory.reset(); }
+
+  std::shared_ptr<std::byte> memory;
+  std::shared_ptr<Progress> progress = std::make_shared<Progress>();
+};
+
 }  // namespace
 
 WeightStore::Bytes WeightStore::packed(const Constant& constant, std::string_view format,
                                        size_t bytes, const Pack& pack,
                                        const Permutation& permutation) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (entries_.size() >= sweep_at_) {
     std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
     sweep_at_ = 2 * entries_.size() + 64;
@@ -26,17 +46,16 @@ WeightStore::Bytes WeightStore::packed(const Constant& constant, std::string_vie
   // A compiled model's keys come from its file, so they alone must not vouch for a size.
   const uint64_t key = Hasher().add(constant.key()).add(bytes).value();
   std::weak_ptr<const std::byte>& entry = entries_[{key, std::string(format)}];
-  if (Bytes known = entry.lock()) return known;
-  if (supplier_) {
-    if (Bytes supplied = supplier_({constant, format, bytes, pack, permutation})) {
-      entry = supplied;
-      return supplied;
-    }
+  Bytes form = entry.lock();
+  if (!form && supplier_) form = supplier_({constant, format, bytes, pack, permutation});
+  if (!form) {
+    const Room room{allocate(bytes)};
+    form = Bytes(room.memory.get(), room);
   }
-  const std::shared_ptr<std::byte> memory = allocate(bytes);
-  pack(memory.get());
-  entry = memory;
-  return memory;
+  entry = form;
+  lock.unlock();
+  if (const Room* room = std::get_deleter<Room>(form)) room->fill(pack);
+  return form;
 }
 
 WeightStore::Bytes WeightStore::plain(const Constant& constant) {

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include <atomic>
 #include <cstring>
 
 #include "api/model_sketch.h"
@@ -37,7 +38,7 @@ struct FarMemory : DeviceMemory {
     std::memcpy(host, across(device), bytes);
   }
 
-  int uploads = 0;
+  std::atomic<int> uploads = 0;
 };
 
 // y = x + factor * bias, with the bias repeated.
@@ -112,7 +113,7 @@ struct FarProvider : Provider {
   std::string version = "1";
   bool saves = true;
   std::shared_ptr<FarMemory> far = std::make_shared<FarMemory>();
-  mutable int loads = 0;
+  mutable std::atomic<int> loads = 0;
   mutable int restores = 0;
 };
 
