@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "ridgeline/report.h"
+#include "ridgeline/run_options.h"
 #include "ridgeline/tensor_map.h"
 
 namespace ridgeline {
@@ -115,6 +116,9 @@ class Session {
 
   // Those named, which must be among outputs().
   TensorMap run(const TensorMap& inputs, const std::vector<std::string>& outputs) const;
+
+  // With a timeout, or a token that cancels it.
+  TensorMap run(const TensorMap& inputs, const RunOptions& options) const;
 
   // The plan that run() uses for this workload. With `measure` it is run and each step timed.
   Report explain(const Workload& workload = {}, bool measure = false) const;

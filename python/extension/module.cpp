@@ -144,13 +144,31 @@ void open_session(Session* session, nb::handle model, const SessionOptions& opti
   without_gil([&] { std::construct_at(session, std::move(source), options); });
 }
 
-nb::dict run_session(const Session& session, nb::handle inputs, nb::handle outputs) {
+// Python runs signal handlers on its main thread alone, so no other need take the GIL to ask.
+unsigned long main_thread = 0;  // NOLINT(*-runtime-int): Python's type.
+
+void raise_pending_signals() {
+  if (PyThread_get_thread_ident() != main_thread) return;
+  const nb::gil_scoped_acquire held;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+nb::dict run_session(const Session& session, nb::handle inputs, nb::handle outputs,
+                     std::optional<double> timeout, const CancelToken* cancel) {
   const BorrowedTensors borrowed(inputs);
-  if (outputs.is_none()) {
-    return to_arrays(without_gil([&] { return session.run(borrowed.tensors()); }));
-  }
-  const std::vector<std::string> names = from_strs(outputs);
-  return to_arrays(without_gil([&] { return session.run(borrowed.tensors(), names); }));
+  RunOptions options{.timeout = timeout, .poll = raise_pending_signals};
+  if (cancel != nullptr) options.cancel = *cancel;
+  if (!outputs.is_none()) options.outputs = from_strs(outputs);
+  return to_arrays(without_gil([&] { return session.run(borrowed.tensors(), options); }));
+}
+
+void define_cancellation(nb::module_& module) {
+  main_thread = nb::cast<decltype(main_thread)>(
+      nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+  nb::class_<CancelToken>(module, "CancelToken", "Stops the runs that were given it as `cancel`.")
+      .def(nb::init<>())
+      .def("cancel", &CancelToken::cancel, "May be called from any thread, and cannot be undone.")
+      .def_prop_ro("cancelled", &CancelToken::cancelled);
 }
 
 Report explain_session(const Session& session, const HeldWorkload& held, bool measure) {
@@ -229,6 +247,7 @@ void define(nb::module_& module) {
   import_numpy();
   add_errors(module);
   define_reports(module);
+  define_cancellation(module);
   module.attr("__version__") = version();
 
   const SessionOptions defaults;
@@ -254,7 +273,7 @@ void define(nb::module_& module) {
            [](const Session& session) {
              return session.replanned() ? nb::object(to_str(*session.replanned())) : nb::none();
            })
-      .def("run", run_session, any, any)
+      .def("run", run_session, any, any, any, any)
       .def("explain", explain_session)
       .def("close", [](Session& session) { without_gil([&] { session.close(); }); });
 

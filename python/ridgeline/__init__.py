@@ -10,6 +10,7 @@ from ridgeline._calibrate import calibrate
 from ridgeline._compile import CompileResult, compile
 from ridgeline._core import (
     Cancelled,
+    CancelToken,
     Error,
     InputError,
     ModelError,
@@ -24,6 +25,7 @@ from ridgeline._solver import RidgeAccumulator, RidgeFit, RidgeSolver, SolveShap
 from ridgeline._tools import check, devices, explain, kernels, measure_roofline, operators
 
 __all__ = [
+    "CancelToken",
     "Cancelled",
     "Comparison",
     "CompileResult",

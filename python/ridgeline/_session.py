@@ -117,13 +117,23 @@ class Session:
         self.placement = EpContextPlacement(self._session.handled())
         self.replanned = self._session.replanned()
 
-    def run(self, inputs: Arrays, outputs: Sequence[str] | None = None) -> dict[str, NDArray[Any]]:
+    def run(
+        self,
+        inputs: Arrays,
+        outputs: Sequence[str] | None = None,
+        *,
+        timeout: float | None = None,
+        cancel: _core.CancelToken | None = None,
+    ) -> dict[str, NDArray[Any]]:
         """Returns the named outputs, or all of them in the model's order.
 
         Inputs are never converted to another element type, and never written to. The GIL is
         released while the model runs.
+
+        The run stops with `Cancelled` after `timeout` seconds or once `cancel` is cancelled, and
+        with `KeyboardInterrupt` on Ctrl-C. Each takes effect between two steps or iterations.
         """
-        return self._session.run(inputs, outputs)
+        return self._session.run(inputs, outputs, timeout, cancel)
 
     def explain(
         self,

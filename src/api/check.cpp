@@ -34,10 +34,12 @@ void validate(const CheckOptions& options) {
 }
 
 // Keeps only the values that a step of `plan` will be compared with.
-Standard run_reference(const Engine& reference, const TensorMap& inputs, const Plan& plan) {
+Standard run_reference(const Engine& reference, const TensorMap& inputs, const Variant* variant) {
   std::set<std::string> wanted;
-  for (const Step& step : plan.steps) {
-    for (const Value* value : step.chain.outputs) wanted.insert(value->name);
+  if (variant != nullptr) {
+    for (const Step& step : variant->plan->steps) {
+      for (const Value* value : step.chain.outputs) wanted.insert(value->name);
+    }
   }
   wanted.erase("");
   Standard standard;
@@ -53,9 +55,10 @@ Standard run_reference(const Engine& reference, const TensorMap& inputs, const P
   return standard;
 }
 
-Standard expected_outputs(const TensorMap& expected, const Graph& graph) {
+Standard expected_outputs(const TensorMap& expected, const Engine& engine) {
   std::vector<std::string> names;
-  for (const Graph::Output& output : graph.outputs()) names.push_back(output.name);
+  for (const onnx::Declaration& output : engine.signature().outputs) names.push_back(output.name);
+  names = engine.options().outputs.value_or(names);
   for (const auto& [name, tensor] : expected) {
     if (std::ranges::find(names, name) == names.end()) {
       throw InputError(unknown_name_message("output", name, names));
@@ -99,18 +102,19 @@ CheckResult::Rewrite rewrite_number(const Variant& variant, int64_t number) {
 CheckResult run_against(const Engine& engine, const TensorMap& inputs, const Standard& standard,
                         bool nans_are_expected) {
   const BoundCall call = engine.bind(inputs);
-  const Variant& variant = *call.variant;
-  CheckResult result{.steps = variant.plan->steps.size()};
+  const Variant* variant =
+      call.variant.get();  // Of a model in segments, only outputs are compared.
+  CheckResult result{.steps = variant != nullptr ? variant->plan->steps.size() : 0};
   const TensorMap outputs = engine.run(call, [&](size_t step, std::span<const View> views, double) {
-    if (inspect_step(*variant.plan, step, views, standard, result)) ++result.compared_steps;
+    if (inspect_step(*variant->plan, step, views, standard, result)) ++result.compared_steps;
   });
   for (const auto& [name, expected] : standard.outputs) {
     result.outputs.push_back(compare(name, outputs.at(name), expected, standard.tolerance));
   }
   // A model may make NaNs on purpose and replace them, as attention does for a masked row.
   if (nans_are_expected || !any_nan(outputs)) result.first_nan.reset();
-  if (!variant.rewrites.empty()) {
-    result.last_rewrite = rewrite_number(variant, std::ssize(variant.rewrites));
+  if (variant != nullptr && !variant->rewrites.empty()) {
+    result.last_rewrite = rewrite_number(*variant, std::ssize(variant->rewrites));
   }
   result.ok = !differs(result) && !result.first_nan;
   return result;
@@ -140,6 +144,11 @@ CheckResult check(ModelSource model, const SessionOptions& options, const Worklo
     const Engine engine(parsed, options, {.rewrite_limit = rewrites});
     const ExampleCall call = generate_call(engine, workload);
     const std::shared_ptr<const Variant> variant = engine.bind(call.inputs).variant;
+    if (variant == nullptr && check_options.bisect) {
+      fail<UnsupportedError>(
+          "a model that is planned in segments cannot be bisected; name in `outputs` values that "
+          "come before its control flow");
+    }
 
     Standard standard;
     if (check_options.expected.empty()) {
@@ -149,9 +158,9 @@ CheckResult check(ModelSource model, const SessionOptions& options, const Worklo
                                       .optimize = false,
                                       .mmap = options.mmap,
                                       .providers = options.providers});
-      standard = run_reference(reference, call.inputs, *variant->plan);
+      standard = run_reference(reference, call.inputs, variant.get());
     } else {
-      standard = expected_outputs(check_options.expected, variant->plan->graph);
+      standard = expected_outputs(check_options.expected, engine);
     }
     standard.tolerance = check_options.tolerance;
 

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/flow/walk.h"
 #include "api/language_model.h"
 #include "base/fail.h"
 #include "base/os/threads.h"
 #include "device/host.h"
 #include "formats/onnx/reader.h"
 #include "graph/verify.h"
-#include "plan/cost.h"
+#include "plan/packed_weights.h"
 #include "plan/planner.h"
 #include "providers/builtin.h"
 #include "runtime/claims.h"
@@ -49,9 +50,11 @@ Engine::Engine(std::shared_ptr<const onnx::Model> model, SessionOptions options,
   }
   if (!compiled_.handled.empty() && !engine_options_.rewrite_limit) general_.variant = restore();
   if (general() == nullptr) general_ = try_to_plan({});
+  if (general_.needs_segments) flow::Walk(*this, flow::Mode::kPrepare).prepare();
 }
 
 bool Engine::requires_input(size_t index) const {
+  if (general_.needs_segments) return std::ranges::count(main_block().used_inputs(), index) > 0;
   if (general() == nullptr) return !inputs_[index].has_default;
   return std::ranges::find(general()->inputs(), index) != general()->inputs().end();
 }
@@ -75,15 +78,47 @@ Graph Engine::import(onnx::ImportOptions options) const {
 
 std::shared_ptr<Variant> Engine::load(std::shared_ptr<const Plan> plan) const {
   auto variant = std::make_shared<Variant>(std::move(plan), inputs_);
-  if (!engine_options_.load) return variant;
+  load(*variant);
+  return variant;
+}
+
+void Engine::load(Variant& variant) const {
+  if (!engine_options_.load) return;
   if (const std::optional<uint64_t> limit = options_.memory_limit) {
-    const uint64_t resident = general() != nullptr ? weight_bytes(*general()->plan) : 0;
-    variant->footprint = std::make_unique<Footprint>(*variant->plan, threads_, *limit, resident);
+    const uint64_t resident = general() != nullptr ? packed_weights(*general()->plan).bytes : 0;
+    variant.footprint = std::make_unique<Footprint>(*variant.plan, threads_, *limit, resident);
   }
-  variant->executable = std::make_unique<Executable>(variant->plan, threads_, weights_, memory_);
+  variant.executable = std::make_unique<Executable>(variant.plan, threads_, weights_, memory_);
   for (const compiled::OpenPayload& payload : compiled_.payloads) {
     payload.reader->verify_lent(threads_);
   }
+}
+
+std::shared_ptr<const Plan> Engine::plan(Graph graph, const PlanOptions& planning,
+                                         std::vector<AppliedRewrite>& rewrites) const {
+  if (options_.optimize) rewrites = rewrite(graph, {.limit = engine_options_.rewrite_limit});
+  verify(graph);
+  return make_plan(std::move(graph), device_, kernels_for(device_), planning);
+}
+
+flow::Block& Engine::main_block() const {
+  std::call_once(main_block_made_, [&] {
+    main_block_ =
+        std::make_shared<flow::Block>(*this, model(), onnx::ImportOptions{options_.outputs}, "");
+  });
+  return *main_block_;
+}
+
+std::shared_ptr<const Variant> Engine::plan_segment(
+    const std::function<Graph(onnx::NodeHandler&)>& import) const {
+  const os::ScopedFloatMode mode(os::standard_float_mode(false));
+  PlanOptions planning = plan_options();
+  Claims claims(providers_, planning);
+  Graph graph = import(claims);
+  if (graph.outputs().empty()) return nullptr;
+  std::vector<AppliedRewrite> rewrites;
+  auto variant = std::make_shared<Variant>(plan(std::move(graph), planning, rewrites));
+  load(*variant);
   return variant;
 }
 
@@ -124,6 +159,10 @@ Attempt Engine::try_to_plan(const onnx::ImportOptions& options) const {
   Graph graph;
   try {
     graph = import(options, planning);
+  } catch (const onnx::NeedsSegments&) {
+    return {.needs_segments = true};
+  } catch (const onnx::NeedsContents& needs) {
+    return {nullptr, needs.values(), needs.what(), needs.is_computed()};
   } catch (const onnx::NeedsInputs& needs) {
     return {.needed_values = needs.values(), .reason = needs.what()};
   } catch (const ModelError& error) {
@@ -132,10 +171,7 @@ Attempt Engine::try_to_plan(const onnx::ImportOptions& options) const {
     return {.reason = error.what()};
   }
   std::vector<AppliedRewrite> rewrites;
-  if (options_.optimize) rewrites = rewrite(graph, {.limit = engine_options_.rewrite_limit});
-  verify(graph);
-  const std::shared_ptr<Variant> variant =
-      load(make_plan(std::move(graph), device_, kernels_for(device_), planning));
+  const std::shared_ptr<Variant> variant = load(plan(std::move(graph), planning, rewrites));
   variant->import_options = options;
   variant->rewrites = std::move(rewrites);
   return {.variant = variant};
@@ -154,6 +190,13 @@ Attempt Engine::find_or_plan(onnx::ImportOptions options) const {
 
 std::optional<BoundCall> Engine::try_to_bind(const Attempt& attempt,
                                              const Arguments& arguments) const {
+  if (attempt.needs_segments) {
+    BoundCall call;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      if (arguments[i] != nullptr) call.named_inputs.set(inputs_[i].name, *arguments[i]);
+    }
+    return call;
+  }
   if (attempt.variant == nullptr) return std::nullopt;
   const Variant& variant = *attempt.variant;
   inputs_.require(variant.inputs(), arguments);
@@ -201,20 +244,27 @@ BoundCall Engine::specialize(const Arguments& arguments) const {
 
 BoundCall Engine::bind(const TensorMap& inputs) const {
   const Arguments arguments = inputs_.match(inputs);
-  if (!inputs_.overrides_default(arguments)) {
+  if (general_.needs_segments || !inputs_.overrides_default(arguments)) {
     if (std::optional<BoundCall> call = try_to_bind(general_, arguments)) return std::move(*call);
   }
   return specialize(arguments);
 }
 
-TensorMap Engine::run(const BoundCall& call, const StepObserver& observer) const {
-  const Variant& variant = *call.variant;
+std::vector<Tensor> Engine::execute(const Variant& variant, std::span<const Tensor> inputs,
+                                    const Bindings& bindings, const StepObserver& observer,
+                                    Interrupt* interrupt) const {
   std::optional<MemoryBudget::Reservation> reservation;
   if (variant.footprint != nullptr) {
-    reservation.emplace(budget_, variant.footprint->run_bytes(call.bindings),
-                        variant.footprint->room());
+    reservation.emplace(budget_, variant.footprint->run_bytes(bindings), variant.footprint->room());
   }
-  std::vector<Tensor> results = variant.executable->run(call.inputs, call.bindings, observer);
+  return variant.executable->run(inputs, bindings, observer, interrupt);
+}
+
+TensorMap Engine::run(const BoundCall& call, const StepObserver& observer,
+                      Interrupt* interrupt) const {
+  if (call.variant == nullptr) return flow::run_model(*this, call.named_inputs, nullptr, interrupt);
+  const Variant& variant = *call.variant;
+  std::vector<Tensor> results = execute(variant, call.inputs, call.bindings, observer, interrupt);
   std::vector<TensorMap::Entry> outputs;
   outputs.reserve(results.size());
   for (size_t i = 0; i < results.size(); ++i) {

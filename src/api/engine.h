@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -14,6 +16,10 @@
 #include "runtime/compiled/consume.h"
 
 namespace ridgeline {
+
+namespace flow {
+class Block;
+}
 
 std::shared_ptr<const onnx::Model> load_model(ModelSource source);
 
@@ -28,9 +34,10 @@ struct EngineOptions {
 
 // A checked call with its plan.
 struct BoundCall {
-  std::shared_ptr<const Variant> variant;
+  std::shared_ptr<const Variant> variant;  // Null if the model is planned in segments.
   Bindings bindings;
   std::vector<Tensor> inputs;  // The graph's, in order.
+  TensorMap named_inputs;      // Instead, for segments.
 };
 
 // Any number of threads may use one at once.
@@ -63,12 +70,26 @@ class Engine {
   // shape, which is enough to explain most models.
   BoundCall bind(const TensorMap& inputs) const;
 
-  TensorMap run(const BoundCall& call, const StepObserver& observer = nullptr) const;
+  // The observer sees only a call that has a variant.
+  TensorMap run(const BoundCall& call, const StepObserver& observer = nullptr,
+                Interrupt* interrupt = nullptr) const;
+
+  // For a model in segments (see flow/walk.h): its own graph; the plan of what `import` gives, null
+  // if that has no outputs; and one run of such a plan, within the memory limit.
+  flow::Block& main_block() const;
+  std::shared_ptr<const Variant> plan_segment(
+      const std::function<Graph(onnx::NodeHandler&)>& import) const;
+  std::vector<Tensor> execute(const Variant& variant, std::span<const Tensor> inputs,
+                              const Bindings& bindings, const StepObserver& observer,
+                              Interrupt* interrupt) const;
 
  private:
   PlanOptions plan_options() const;
   Graph import(onnx::ImportOptions options, PlanOptions& planning) const;
   std::shared_ptr<Variant> load(std::shared_ptr<const Plan> plan) const;
+  void load(Variant& variant) const;
+  std::shared_ptr<const Plan> plan(Graph graph, const PlanOptions& planning,
+                                   std::vector<AppliedRewrite>& rewrites) const;
   std::shared_ptr<Variant> restore();
   Attempt try_to_plan(const onnx::ImportOptions& options) const;
   Attempt find_or_plan(onnx::ImportOptions options) const;
@@ -91,6 +112,8 @@ class Engine {
   mutable MemoryBudget budget_;
   mutable AttemptCache cache_;
   Attempt general_;
+  mutable std::once_flag main_block_made_;
+  mutable std::shared_ptr<flow::Block> main_block_;
 };
 
 }  // namespace ridgeline

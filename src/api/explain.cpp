@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "api/flow/explain.h"
 #include "api/guard.h"
 #include "api/language_model.h"
 #include "api/planning.h"
@@ -47,6 +48,11 @@ void add_stepless_nodes(const onnx::Model& model, Resolved& resolved) {
 Report explain_call(const Engine& engine, const Workload& workload, bool measure) {
   ExampleCall example = measure ? generate_call(engine, workload) : outline_call(engine, workload);
   const BoundCall call = engine.bind(example.inputs);
+  if (call.variant == nullptr) {
+    Report report = flow::explain_segments(engine, example.inputs, example.dims, measure);
+    add_stepless_nodes(engine.model(), report.resolved);
+    return report;
+  }
   Report report = report_on(*call.variant->plan, engine.options(), call.bindings);
   report.dims = std::move(example.dims);
   add_stepless_nodes(engine.model(), report.resolved);

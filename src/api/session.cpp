@@ -7,6 +7,7 @@
 #include "api/guard.h"
 #include "base/fail.h"
 #include "base/names.h"
+#include "runtime/interrupt.h"
 
 namespace ridgeline {
 namespace {
@@ -83,11 +84,20 @@ TensorMap Session::run(const TensorMap& inputs) const {
 }
 
 TensorMap Session::run(const TensorMap& inputs, const std::vector<std::string>& outputs) const {
+  return run(inputs, RunOptions{.outputs = outputs});
+}
+
+TensorMap Session::run(const TensorMap& inputs, const RunOptions& options) const {
   return guarded([&] {
-    for (const std::string& name : outputs) expect_output(outputs_, name);
-    const TensorMap all = run(inputs);
+    if (options.outputs) {
+      for (const std::string& name : *options.outputs) expect_output(outputs_, name);
+    }
+    Interrupt interrupt(options);
+    const std::shared_ptr<const Engine> held = engine();
+    TensorMap all = held->run(held->bind(inputs), nullptr, &interrupt);
+    if (!options.outputs) return all;
     TensorMap chosen;
-    for (const std::string& name : outputs) chosen.set(name, all.at(name));
+    for (const std::string& name : *options.outputs) chosen.set(name, all.at(name));
     return chosen;
   });
 }

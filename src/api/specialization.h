@@ -30,6 +30,8 @@ struct Attempt {
   // Without a variant: the inputs whose contents it must know. If none, it must know the shapes.
   std::set<std::string> needed_values;
   std::string reason;
+
+  bool needs_segments = false;  // No call can give it one plan.
 };
 
 class AttemptCache {

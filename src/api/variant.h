@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "api/input_table.h"
@@ -20,6 +21,9 @@ namespace ridgeline {
 class Variant {
  public:
   Variant(std::shared_ptr<const Plan> made_plan, const InputTable& table);
+
+  // For a segment, whose inputs are not the model's.
+  explicit Variant(std::shared_ptr<const Plan> made_plan) : plan(std::move(made_plan)) {}
 
   // For each input of the graph, the index of its declaration.
   const std::vector<size_t>& inputs() const { return inputs_; }

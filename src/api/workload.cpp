@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "api/flow/explain.h"
 #include "api/generated_inputs.h"
 #include "base/fail.h"
 #include "base/names.h"
@@ -100,8 +101,11 @@ ExampleCall generate_call(const Engine& engine, const Workload& workload) {
   const auto is_given = [&](const auto& input) { return workload.inputs.find(input.first); };
   if (std::ranges::all_of(call.inputs, is_given)) return call;
 
-  const BoundCall bound = engine.bind(call.inputs);
-  const Graph graph = engine.import(bound.variant->import_options);
+  BoundCall bound = engine.bind(call.inputs);
+  const Graph whole = bound.variant ? engine.import(bound.variant->import_options) : Graph();
+  const std::shared_ptr<const Variant> segment =
+      bound.variant ? nullptr : flow::first_segment(engine, call.inputs, bound.bindings);
+  const Graph& graph = segment ? segment->plan->graph : whole;
   TensorMap inputs = workload.inputs;
   for (const auto& input : call.inputs) {
     if (is_given(input)) continue;

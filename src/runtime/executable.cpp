@@ -10,6 +10,7 @@
 #include "plan/memory_layout.h"
 #include "plan/memory_space.h"
 #include "ridgeline/provider.h"
+#include "runtime/interrupt.h"
 
 namespace ridgeline {
 namespace {
@@ -108,7 +109,7 @@ Executable::Executable(std::shared_ptr<const Plan> plan, int threads, WeightStor
 Executable::~Executable() = default;
 
 std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, const Bindings& bindings,
-                                    const StepObserver& observer) const {
+                                    const StepObserver& observer, Interrupt* interrupt) const {
   const Plan& plan = *plan_;
   LayoutCache::Lease lease(*layouts_, plan, bindings, threads_);
   MemoryLayout& layout = lease.entry().layout;
@@ -149,6 +150,7 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, const Bindin
   const os::ScopedFloatMode mode(os::standard_float_mode(plan.optimized));
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     using Clock = std::chrono::steady_clock;
+    if (i > 0 && interrupt != nullptr) interrupt->check();
     const Step& step = plan.steps[i];
     MemoryLayout::StepLayout& placed = layout.steps[i];
     point(placed.inputs, step.inputs);

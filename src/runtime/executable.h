@@ -11,6 +11,8 @@
 
 namespace ridgeline {
 
+class Interrupt;
+
 // Sees each step once it has run. Its outputs are valid until the observer returns.
 using StepObserver =
     std::function<void(size_t step, std::span<const View> outputs, double seconds)>;
@@ -26,8 +28,10 @@ class Executable {
 
   // `inputs` are the graph's, in order, and must have their types under `bindings`, for which the
   // graph's assumptions must hold. Any number of threads may run at once. Errors name the node.
+  // `interrupt` is asked between steps.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const Bindings& bindings,
-                          const StepObserver& observer = nullptr) const;
+                          const StepObserver& observer = nullptr,
+                          Interrupt* interrupt = nullptr) const;
 
  private:
   class LayoutCache;

@@ -7,7 +7,7 @@
 #include "base/elements.h"
 #include "base/fail.h"
 #include "base/limits.h"
-#include "formats/onnx/operators.h"
+#include "formats/onnx/dynamic.h"
 #include "formats/onnx/tensor_proto.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
@@ -188,7 +188,7 @@ void Expansion::need_contents(const Value* value) const {
   std::string message = fmt::format(
       "it cannot be planned until '{}' is known, which depends on {}", value->label(),
       sources.empty() ? "the inputs' sizes" : fmt::format("the input '{}'", *sources.begin()));
-  throw NeedsInputs(std::move(message), std::move(sources));
+  throw NeedsContents(std::move(message), std::move(sources), *value);
 }
 
 Tensor Expansion::contents_of(const Value* value) const {

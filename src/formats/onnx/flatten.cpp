@@ -1,12 +1,14 @@
 #include "formats/onnx/flatten.h"
 
 #include <algorithm>
+#include <set>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
 
 #include "base/fail.h"
 #include "base/limits.h"
+#include "formats/onnx/dynamic.h"
 #include "formats/onnx/unique_names.h"
 
 namespace ridgeline::onnx {
@@ -31,6 +33,31 @@ std::vector<FileAttribute> bind_attributes(const FileNode& node, const Arguments
   return bound;
 }
 
+const FileGraph* graph_in(const FileAttribute& attribute) {
+  const auto* graph = std::get_if<std::shared_ptr<const FileGraph>>(attribute.content.get());
+  return graph != nullptr ? graph->get() : nullptr;
+}
+
+// Adds the names that the graph reads but does not define.
+void add_outer_names(const FileGraph& graph, std::set<std::string>& names) {
+  std::set<std::string_view> defined{""};
+  for (const Declaration& input : graph.inputs) defined.insert(input.name);
+  for (const Initializer& weight : graph.initializers) defined.insert(weight.name);
+  for (const FileNode& node : graph.nodes) defined.insert(node.outputs.begin(), node.outputs.end());
+  const auto add = [&](const std::string& name) {
+    if (!defined.contains(name)) names.insert(name);
+  };
+  for (const FileNode& node : graph.nodes) std::ranges::for_each(node.inputs, add);
+  std::ranges::for_each(graph.outputs, add, &Declaration::name);
+}
+
+// Where a node stands: in the model's graph, or in a function with what its call passes.
+struct Site {
+  const Opsets& opsets;
+  const Arguments* arguments;
+  int depth;
+};
+
 class Flattener {
  public:
   explicit Flattener(ModelProto& model) : model_(model) {
@@ -46,7 +73,10 @@ class Flattener {
 
   const FileFunction* callee(const FileNode& node) const;
   int64_t count_nodes(const std::vector<FileNode>& nodes, int depth);
-  void reserve_value_names();
+  void reserve_value_names(const FileGraph& graph);
+  int64_t opset_of(const FileNode& node, const Site& site) const;
+  void flatten_subgraph(FileGraph& graph, const std::string& prefix, const Site& site);
+  void close_subgraphs(FileNode& node, const Site& site);
   void emit(FileNode node, int depth);
   void inline_call(const FileNode& call, const FileFunction& function, int depth);
   std::vector<std::string> rename(const std::vector<std::string>& names, const FileNode& call,
@@ -80,6 +110,10 @@ int64_t Flattener::count_nodes(const std::vector<FileNode>& nodes, int depth) {
   check_depth(depth);
   int64_t count = std::ssize(nodes);
   for (const FileNode& node : nodes) {
+    for (const FileAttribute& attribute : node.attributes) {
+      if (const FileGraph* graph = graph_in(attribute))
+        count += count_nodes(graph->nodes, depth + 1);
+    }
     const FileFunction* function = callee(node);
     if (function == nullptr) continue;
     if (sizes_.emplace(function, -1).second) {
@@ -107,12 +141,71 @@ void Flattener::spend(size_t bytes) {
   }
 }
 
-void Flattener::reserve_value_names() {
-  for (const Declaration& input : model_.graph.inputs) value_names_.reserve(input.name);
-  for (const Initializer& weight : model_.graph.initializers) value_names_.reserve(weight.name);
-  for (const FileNode& node : model_.graph.nodes) {
+void Flattener::reserve_value_names(const FileGraph& graph) {
+  for (const Declaration& input : graph.inputs) value_names_.reserve(input.name);
+  for (const Initializer& weight : graph.initializers) value_names_.reserve(weight.name);
+  for (const FileNode& node : graph.nodes) {
     for (const std::string& name : node.outputs) value_names_.reserve(name);
   }
+}
+
+int64_t Flattener::opset_of(const FileNode& node, const Site& site) const {
+  return version_in(site.opsets, node.domain, version_in(model_.opsets, node.domain, 0));
+}
+
+void Flattener::flatten_subgraph(FileGraph& graph, const std::string& prefix, const Site& site) {
+  check_depth(site.depth);
+  if (!functions_.empty()) reserve_value_names(graph);
+  std::vector<FileNode> outer = std::exchange(flat_, {});
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    FileNode& node = graph.nodes[i];
+    node.name = node_names_.make(node.name.empty() ? fmt::format("{}/{}_{}", prefix, node.type, i)
+                                                   : node.name);
+    spend(sizeof(FileNode) + node.name.size());
+    for (const auto* names : {&node.inputs, &node.outputs}) {
+      for (const std::string& name : *names) spend(name.size());
+    }
+    node.opset = opset_of(node, site);
+    if (site.arguments != nullptr) node.attributes = bind_attributes(node, *site.arguments);
+    close_subgraphs(node, site);
+    emit(std::move(node), site.depth);
+  }
+  graph.nodes = std::exchange(flat_, std::move(outer));
+}
+
+void Flattener::close_subgraphs(FileNode& node, const Site& site) {
+  if (!has_subgraphs(node)) return;
+  std::vector<FileAttribute> attributes;
+  std::vector<std::pair<std::shared_ptr<FileGraph>, std::set<std::string>>> graphs;
+  std::set<std::string> captured;
+  for (FileAttribute& given : node.attributes) {
+    if (given.name == kCaptures || given.name.ends_with(kOpsetsSuffix)) continue;
+    if (graph_in(given) == nullptr) {
+      attributes.push_back(std::move(given));
+      continue;
+    }
+    auto& [graph, names] = graphs.emplace_back();
+    graph = std::make_shared<FileGraph>(*graph_in(given));
+    flatten_subgraph(*graph, node.name + "/" + given.name,
+                     {site.opsets, site.arguments, site.depth + 1});
+    add_outer_names(*graph, names);
+    captured.insert(names.begin(), names.end());
+    Sizes opsets;
+    for (const FileNode& inner : graph->nodes) opsets.push_back(inner.opset);
+    attributes.push_back(attribute(given.name, std::shared_ptr<const FileGraph>(graph)));
+    attributes.push_back(attribute(given.name + std::string(kOpsetsSuffix), std::move(opsets)));
+  }
+  for (const std::string& name : captured) {
+    node.inputs.push_back(name);
+    for (const auto& [graph, names] : graphs) {
+      spend(sizeof(Declaration) + 2 * name.size());
+      // What only the other branch captures may be the name of a value in this one.
+      graph->inputs.push_back(
+          {names.contains(name) ? name : node.name + "/unused/" + name, {.has_rank = false}});
+    }
+  }
+  attributes.push_back(attribute(std::string(kCaptures), std::ssize(captured)));
+  node.attributes = std::move(attributes);
 }
 
 std::vector<std::string> Flattener::rename(const std::vector<std::string>& names,
@@ -166,16 +259,18 @@ void Flattener::inline_call(const FileNode& call, const FileFunction& function, 
     for (const FileAttribute& attribute : node.attributes) {
       spend(attribute.name.size() + attribute.reference.size());
     }
-    emit({.name = node_names_.make(call.name + "/" + name),
-          .type = node.type,
-          .domain = node.domain,
-          .overload = node.overload,
-          .opset =
-              version_in(function.opsets, node.domain, version_in(model_.opsets, node.domain, 0)),
-          .inputs = rename(node.inputs, call, scope),
-          .outputs = rename(node.outputs, call, scope),
-          .attributes = bind_attributes(node, arguments)},
-         depth);
+    const Site site{function.opsets, &arguments, depth};
+    FileNode inlined{.name = node_names_.make(call.name + "/" + name),
+                     .type = node.type,
+                     .domain = node.domain,
+                     .overload = node.overload,
+                     .opset = opset_of(node, site),
+                     .inputs = node.inputs,
+                     .attributes = bind_attributes(node, arguments)};
+    close_subgraphs(inlined, site);
+    inlined.inputs = rename(inlined.inputs, call, scope);
+    inlined.outputs = rename(node.outputs, call, scope);
+    emit(std::move(inlined), depth);
   }
 }
 
@@ -190,7 +285,7 @@ void Flattener::emit(FileNode node, int depth) {
 std::vector<FileNode> Flattener::run() && {
   std::vector<FileNode>& nodes = model_.graph.nodes;
   flat_.reserve(count_nodes(nodes, 0));
-  if (!functions_.empty()) reserve_value_names();
+  if (!functions_.empty()) reserve_value_names(model_.graph);
   // The file's own names are all reserved before any is made up.
   std::vector<size_t> nameless;
   for (size_t i = 0; i < nodes.size(); ++i) {
@@ -203,6 +298,7 @@ std::vector<FileNode> Flattener::run() && {
   }
   for (FileNode& node : nodes) {
     node.opset = version_in(model_.opsets, node.domain, 0);
+    close_subgraphs(node, {model_.opsets, nullptr, 0});
     emit(std::move(node), 0);
   }
   nodes.clear();

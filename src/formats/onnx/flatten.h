@@ -1,4 +1,5 @@
-// Replaces each call of a local function by the function's nodes.
+// Replaces each call of a local function by the function's nodes, and closes each subgraph over the
+// outer values that it uses (see kCaptures).
 #pragma once
 
 #include <vector>

@@ -4,7 +4,8 @@
 #include <ranges>
 
 #include "base/fail.h"
-#include "formats/onnx/operators.h"
+#include "formats/onnx/dynamic.h"
+#include "formats/onnx/import_node.h"
 #include "formats/onnx/tensor_proto.h"
 
 namespace ridgeline::onnx {
@@ -23,21 +24,6 @@ struct Cone {
   }
   fail<InputError>("the model has no value named '{}'; ask for a node's output, or one of {}", name,
                    known);
-}
-
-std::vector<int> output_ids(const Model& model, const ImportOptions& options) {
-  std::vector<int> ids;
-  const auto add = [&](const std::string& name) {
-    const auto found = model.value_ids.find(name);
-    if (found == model.value_ids.end()) fail_unknown_output(model, name);
-    ids.push_back(found->second);
-  };
-  if (options.outputs) {
-    std::ranges::for_each(*options.outputs, add);
-  } else {
-    std::ranges::for_each(model.signature.outputs, add, &Declaration::name);
-  }
-  return ids;
 }
 
 Cone cone_of(const Model& model, const std::vector<int>& outputs) {
@@ -61,26 +47,6 @@ std::string unsupported_label(const FileNode& node) {
   if (row == nullptr) return node.op();
   if (node.opset >= row->since) return "";
   return fmt::format("{} in opset {}, before {}", node.type, node.opset, row->since);
-}
-
-void check_supported(const std::vector<const FileNode*>& needed, const NodeHandler* handler) {
-  std::map<std::string, std::vector<const FileNode*>> missing;
-  for (const FileNode* node : needed) {
-    const std::string label = unsupported_label(*node);
-    if (!label.empty() && (handler == nullptr || !handler->wants(*node)))
-      missing[label].push_back(node);
-  }
-  if (missing.empty()) return;
-  std::string list;
-  for (const auto& [label, nodes] : missing) {
-    const std::string count =
-        nodes.size() == 1 ? "node" : fmt::format("{} nodes, such as", nodes.size());
-    list += fmt::format("{}{} ({} '{}')", list.empty() ? "" : ", ", label, count, nodes[0]->name);
-  }
-  fail<UnsupportedError>(
-      "the model uses unsupported operators: {}; export it without them for an opset from {} to "
-      "{}, or ask only for outputs that come before them",
-      list, kOldestOpset, kNewestOpset);
 }
 
 Value* import_initializer(Builder& builder, const Constant::Pointer& constant) {
@@ -146,26 +112,110 @@ Outputs expand(const FileNode& node, std::vector<Value*> inputs, Builder& builde
   }
 }
 
+// The names of the nodes, for each operator.
+using Missing = std::map<std::string, std::vector<std::string>>;
+
+void find_missing(const std::vector<const FileNode*>& needed, const NodeHandler* handler,
+                  Missing& missing) {
+  for (const FileNode* node : needed) {
+    const std::string label = unsupported_label(*node);
+    if (!label.empty()) {
+      if (handler == nullptr || is_dynamic(*node) || !handler->wants(*node)) {
+        missing[label].push_back(node->name);
+      }
+    } else if (is_dynamic(*node)) {
+      const DynamicNode dynamic = read_dynamic(*node);
+      for (const auto& body : dynamic.bodies)
+        find_missing(needed_nodes(*body, {}), handler, missing);
+    }
+  }
+}
+
+Outputs inline_branch(Builder& builder, const FileNode& node, const std::vector<Value*>& inputs,
+                      NodeHandler* handler) {
+  if (inputs[0] == nullptr || inputs[0]->dtype() != DType::kBool) throw NeedsSegments();
+  const std::optional<double> condition = scalar_of(*inputs[0]);
+  if (!condition) throw NeedsSegments();
+  const std::shared_ptr<const Model> branch = read_dynamic(node).bodies[*condition != 0 ? 0 : 1];
+  const std::vector<int> ids = output_ids(*branch, {});
+  const Cone cone = cone_of(*branch, ids);
+  std::vector<Value*> values(inputs.begin() + 1, inputs.end());
+  values.resize(branch->values.size());
+  try {
+    for (size_t id = 0; id < values.size(); ++id) {
+      const Constant::Pointer& weight = branch->values[id].initializer;
+      if (weight && cone.values[id]) values[id] = import_initializer(builder, weight);
+    }
+    // Only the model's own scope has names that are unique.
+    for (const FileNode* original : cone.nodes) {
+      FileNode inner = *original;
+      for (std::string& name : inner.outputs) name = inner.name + "/" + name;
+      import_node(builder, inner, handler, values);
+    }
+  } catch (Error& error) {
+    error.add_context(fmt::format("node '{}' (If)", node.name));
+    throw;
+  }
+  Outputs outputs;
+  for (const int id : ids) {
+    if (values[id] == nullptr) throw NeedsSegments();
+    outputs.push_back(values[id]);
+  }
+  return outputs;
+}
+
+}  // namespace
+
+std::vector<int> output_ids(const Model& model, const ImportOptions& options) {
+  std::vector<int> ids;
+  const auto add = [&](const std::string& name) {
+    const auto found = model.value_ids.find(name);
+    if (found == model.value_ids.end()) fail_unknown_output(model, name);
+    ids.push_back(found->second);
+  };
+  if (options.outputs) {
+    std::ranges::for_each(*options.outputs, add);
+  } else {
+    std::ranges::for_each(model.signature.outputs, add, &Declaration::name);
+  }
+  return ids;
+}
+
+void check_supported(const std::vector<const FileNode*>& needed, const NodeHandler* handler) {
+  Missing missing;
+  find_missing(needed, handler, missing);
+  if (missing.empty()) return;
+  std::string list;
+  for (const auto& [label, nodes] : missing) {
+    const std::string count =
+        nodes.size() == 1 ? "node" : fmt::format("{} nodes, such as", nodes.size());
+    list += fmt::format("{}{} ({} '{}')", list.empty() ? "" : ", ", label, count, nodes[0]);
+  }
+  fail<UnsupportedError>(
+      "the model uses unsupported operators: {}; export it without them for an opset from {} to "
+      "{}, or ask only for outputs that come before them",
+      list, kOldestOpset, kNewestOpset);
+}
+
 void import_node(Builder& builder, const FileNode& node, NodeHandler* handler,
                  std::vector<Value*>& values) {
   std::vector<Value*> inputs;
   inputs.reserve(node.input_ids.size());
   for (const int id : node.input_ids) inputs.push_back(id == kAbsent ? nullptr : values[id]);
   const Node* taken = nullptr;
-  if (handler != nullptr && handler->wants(node)) {
+  if (handler != nullptr && !has_subgraphs(node) && handler->wants(node)) {
     taken = handler->take(node, inputs, unsupported_label(node).empty(), builder.graph());
     if (taken == nullptr) check_supported({&node}, nullptr);
   }
-  const Outputs outputs =
-      taken != nullptr ? taken->outputs : expand(node, std::move(inputs), builder);
+  const Outputs outputs = taken != nullptr    ? taken->outputs
+                          : node.op() == "If" ? inline_branch(builder, node, inputs, handler)
+                                              : expand(node, std::move(inputs), builder);
   for (size_t i = 0; i < node.output_ids.size(); ++i) {
     if (node.output_ids[i] == kAbsent) continue;
     values[node.output_ids[i]] = outputs[i];
     if (outputs[i]->name.empty()) outputs[i]->name = node.outputs[i];
   }
 }
-
-}  // namespace
 
 Signature signature_of(const Model& model) { return model.signature; }
 

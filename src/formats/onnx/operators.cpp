@@ -3,6 +3,8 @@
 #include <array>
 #include <map>
 
+#include "formats/onnx/dynamic.h"
+
 namespace ridgeline::onnx {
 namespace {
 
@@ -25,6 +27,8 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Signals", "", signal_operators},
     {"Losses and random draws", "", statistics_operators},
     {"Quantisation", "", quantization_operators},
+    {"Control flow", "", control_operators},
+    {"Sizes that depend on data", "", data_sized_operators},
     {"ONNX Runtime's", "com.microsoft", microsoft_operators},
     {"ONNX Runtime's", "com.microsoft", microsoft_attention_operators},
 });

@@ -82,7 +82,7 @@ TEST(OnnxReader, LimitsTheNestingOfSubgraphs) {
     graph = node("If", {}, "y", graph_attribute("then_branch", graph));
   }
   EXPECT_THAT([&] { import_graph(parse_model(model(graph))); },
-              ThrowsMessage<UnsupportedError>(HasSubstr("If (node 'If_0')")));
+              ThrowsMessage<ModelError>(HasSubstr("node 'If_0' (If): its input 0 is missing")));
   graph = node("If", {}, "y", graph_attribute("then_branch", graph));
   EXPECT_THAT([&] { parse_model(model(graph)); },
               ThrowsMessage<ModelError>(HasSubstr("nest deeper")));

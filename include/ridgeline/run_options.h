@@ -1,0 +1,34 @@
+// What one call of Session::run() may ask for, and how to stop it.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ridgeline {
+
+// Stops the runs that were given it, from any thread. Copies share one state, and once cancelled it
+// stays so.
+class CancelToken {
+ public:
+  void cancel() const { cancelled_->store(true); }
+  bool cancelled() const { return cancelled_->load(); }
+
+ private:
+  std::shared_ptr<std::atomic<bool>> cancelled_ = std::make_shared<std::atomic<bool>>(false);
+};
+
+// A run stops between two steps or iterations, throws Cancelled and leaves the session usable.
+struct RunOptions {
+  std::optional<double> timeout;  // Seconds from the start of the call.
+  std::optional<CancelToken> cancel;
+  std::optional<std::vector<std::string>> outputs;  // Default: all, in the model's order.
+
+  // Called on the caller's thread about every 50 ms of a run. What it throws ends the run.
+  std::function<void()> poll;
+};
+
+}  // namespace ridgeline
