@@ -92,18 +92,29 @@ Executable::Executable(std::shared_ptr<const Plan> plan, int threads, WeightStor
       layouts_(std::make_unique<LayoutCache>()) {
   // Recipes must give the same bits whatever mode the caller is in.
   const os::ScopedFloatMode mode(os::standard_float_mode(false));
+  std::vector<const Step*> first_readers(plan_->buffers.size());
   for (const Step& step : plan_->steps) {
+    for (const int slot : step.inputs) {
+      const Step*& reader = first_readers[plan_->slots[slot].buffer];
+      if (reader == nullptr) reader = &step;
+    }
+  }
+  // Most of a load is faulting in the packed weights' pages, which threads can do side by side.
+  executors_.resize(plan_->steps.size());
+  Team(threads_).for_each(std::ssize(executors_), [&](int64_t i, int) {
+    const Step& step = plan_->steps[i];
     naming(step, [&] {
       for (const int slot : step.inputs) {
         const int index = plan_->slots[slot].buffer;
         const Buffer& buffer = plan_->buffers[index];
-        if (buffer.kind == Buffer::Kind::kConstant && !constants_[index]) {
+        if (buffer.kind == Buffer::Kind::kConstant && first_readers[index] == &step &&
+            !constants_[index]) {
           constants_[index] = load_constant(buffer, weights);
         }
       }
-      executors_.push_back(step.kernel->load({step.chain, plan_->device, weights}));
+      executors_[i] = step.kernel->load({step.chain, plan_->device, weights});
     });
-  }
+  });
 }
 
 Executable::~Executable() = default;
