@@ -168,6 +168,29 @@ def test_no_file_of_the_source_is_overwritten():
     assert answer_of("copy.onnx") == answer_of("m.onnx")
 
 
+@pytest.mark.parametrize("name", ["previous.onnx", "m.onnx.bak", "m"])
+def test_a_payload_stays_while_another_model_names_it(answers, name):
+    rl.compile("0.onnx", "m.onnx")
+    shutil.copy("m.onnx", name)
+    os.mkfifo("pipe.onnx")
+    unshared = rl.compile("1.onnx", "m.onnx").payload
+    assert [answer_of(name), answer_of("m.onnx")] == answers
+    rl.compile("1.onnx", "m.onnx", embed=True)
+    assert not unshared.exists()
+
+
+def test_a_link_finds_the_payload_beside_its_target(answers):
+    for folder in "v1", "blobs", "live":
+        Path(folder).mkdir()
+    rl.compile("0.onnx", "v1/m.onnx")
+    Path("live/current.onnx").symlink_to("../v1/m.onnx")
+    assert answer_of("live/current.onnx") == answers[0]
+    # As in a Hugging Face cache, where the payload has its name only beside the middle link.
+    for index, file in enumerate(list(Path("v1").iterdir())):
+        file.symlink_to(".." / file.rename(f"blobs/{index}"))
+    assert answer_of("live/current.onnx") == answer_of("v1/m.onnx") == answers[0]
+
+
 @pytest.mark.parametrize("embed", [False, True])
 def test_a_running_session_outlives_its_files(answers, embed):
     rl.compile("0.onnx", "m.onnx", embed=embed)

@@ -59,6 +59,23 @@ void expect_owner(const FileNode& node, const AddedProviders& providers) {
   }
 }
 
+// Beside the model's name, as in a Hugging Face cache, or else beside what that name links to, as
+// with current.onnx -> v2/model.onnx.
+std::filesystem::path find_payload(const onnx::Storage& storage, const std::string& location) {
+  constexpr int kMaxLinks = 40;  // As in Linux.
+  std::filesystem::path beside = *storage.folder() / location;
+  std::error_code error;
+  if (std::filesystem::exists(beside, error)) return beside;
+  std::filesystem::path model = storage.model().file->path();
+  for (int links = 0; links < kMaxLinks; ++links) {
+    model = model.parent_path() / std::filesystem::read_symlink(model, error);
+    if (error) break;
+    std::filesystem::path path = model.parent_path() / location;
+    if (std::filesystem::exists(path, error)) return path;
+  }
+  return beside;
+}
+
 class Consumer {
  public:
   Consumer(std::shared_ptr<const onnx::Model> model, bool copy)
@@ -113,7 +130,7 @@ class Consumer {
           "model's path, or compile it with the payload embedded",
           location);
     }
-    const std::filesystem::path path = *storage_.folder() / location;
+    const std::filesystem::path path = find_payload(storage_, location);
     try {
       auto file = std::make_shared<const os::MappedFile>(path);
       result_.payload_files.push_back(file->path());

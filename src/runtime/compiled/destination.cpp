@@ -15,6 +15,25 @@ namespace ridgeline::compiled {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+std::vector<std::string> payloads_named_by(const fs::path& path) {
+  if (std::error_code unused; !fs::is_regular_file(path, unused)) return {};
+  std::shared_ptr<const onnx::Model> model;
+  try {
+    model = onnx::read_model(path);
+  } catch (const Error&) {
+    return {};  // It is no model.
+  }
+  std::vector<std::string> locations;
+  for (const onnx::FileNode& node : model->nodes) {
+    if (auto location = payload_location(node)) locations.push_back(std::move(*location));
+  }
+  return locations;
+}
+
+}  // namespace
+
 Destination::Destination(fs::path model, std::vector<fs::path> sources)
     : model_(std::move(model)), sources_(std::move(sources)) {
   std::error_code unused;
@@ -45,21 +64,31 @@ std::string Destination::payload_name(uint64_t digest) const {
 
 // Those that the file now at the destination names, and that were written for this destination.
 std::vector<fs::path> Destination::payloads_in_use() const {
-  std::shared_ptr<const onnx::Model> present;
-  try {
-    present = onnx::read_model(model_);
-  } catch (const Error&) {
-    return {};  // There is no model there yet.
-  }
   std::vector<fs::path> paths;
-  for (const onnx::FileNode& node : present->nodes) {
-    const std::string location = payload_location(node).value_or("");
+  for (const std::string& location : payloads_named_by(model_)) {
     const std::string suffix = fs::path(location).stem().extension().string();
     uint64_t digest = 0;
     if (!suffix.empty()) std::from_chars(&suffix[1], suffix.data() + suffix.size(), digest, 16);
     if (location == payload_name(digest)) paths.push_back(model_.parent_path() / location);
   }
   return paths;
+}
+
+// Whether a model in the folder names it, such as a copy that was kept to roll back to.
+bool Destination::is_wanted(const fs::path& payload) const {
+  const fs::path folder = model_.has_parent_path() ? model_.parent_path() : ".";
+  std::error_code error;
+  for (fs::directory_iterator file(folder, error), end; !error && file != end;
+       file.increment(error)) {
+    const std::string name = file->path().filename().string();
+    if (name.find(".onnx") == std::string::npos && !name.starts_with(model_.stem().string())) {
+      continue;
+    }
+    for (const std::string& location : payloads_named_by(file->path())) {
+      if (std::error_code unused; fs::equivalent(folder / location, payload, unused)) return true;
+    }
+  }
+  return static_cast<bool>(error);
 }
 
 void Destination::write(const std::vector<std::string_view>& model,
@@ -83,7 +112,7 @@ void Destination::write(const std::vector<std::string_view>& model,
 
   for (const fs::path& path : replaced) {
     std::error_code unused;  // One that stays behind does no harm.
-    if (path != payload_path && !is_source(path)) fs::remove(path, unused);
+    if (path != payload_path && !is_source(path) && !is_wanted(path)) fs::remove(path, unused);
   }
 }
 

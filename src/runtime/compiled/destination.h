@@ -29,6 +29,7 @@ class Destination {
  private:
   bool is_source(const std::filesystem::path& path) const;
   std::vector<std::filesystem::path> payloads_in_use() const;
+  bool is_wanted(const std::filesystem::path& payload) const;
 
   std::filesystem::path model_;
   std::vector<std::filesystem::path> sources_;
