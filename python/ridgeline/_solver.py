@@ -65,6 +65,7 @@ class RidgeSolver:
         mixed_precision: bool = True,
         copy: bool = True,
     ) -> None:
+        _refuse_mask("x", x)
         self._solver = _core.RidgeSolver(x, _options(device, threads, form, mixed_precision, copy))
 
     @property
@@ -139,6 +140,7 @@ class RidgeAccumulator:
         self, x: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None
     ) -> "RidgeAccumulator":
         """Takes in a batch, and returns itself. A batch that is refused changes nothing."""
+        _refuse_mask("x", x)
         self._sums.add(x, _arrays(weights, y=y))
         return self
 
@@ -194,14 +196,29 @@ def _options(
 
 
 def _arrays(weights: ArrayLike | None, **arrays: ArrayLike) -> dict[str, ArrayLike]:
-    return arrays if weights is None else {**arrays, "weights": weights}
+    if weights is not None:
+        arrays["weights"] = weights
+    for name, array in arrays.items():
+        _refuse_mask(name, array)
+    return arrays
+
+
+def _refuse_mask(name: str, array: ArrayLike) -> None:
+    """The values under a mask would be fitted like any others."""
+    if isinstance(array, np.ma.MaskedArray) and np.any(array.mask):
+        raise _core.InputError(
+            f"{name} has masked elements; fill them, and give their rows a weight of 0"
+        )
 
 
 def _ridge(value: object) -> float:
     number = value[()] if isinstance(value, np.ndarray) else value
     if not isinstance(number, numbers.Real):
         raise _core.InputError(f"ridge must be one number, not {value!r}")
-    return float(number)
+    try:
+        return float(number)
+    except OverflowError:
+        raise _core.InputError("ridge overflows float64; pass a smaller penalty") from None
 
 
 def _whole(name: str, value: int) -> int:

@@ -84,7 +84,8 @@ Outcome solve_command(const Arguments& arguments) {
     } else {
       const RidgeFit fit = solver.fit(right, ridge, solve.intercept);
       outputs.emplace_back("coef", fit.coef);
-      if (solve.intercept) outputs.emplace_back("intercept", fit.intercept);
+      // Even if it is zero, or an earlier fit's would stay beside these coefficients.
+      outputs.emplace_back("intercept", fit.intercept);
     }
     info = *solver.last_solve();
   } catch (Error& error) {

@@ -32,6 +32,7 @@ def refused(message):
         (B, {}, "x has the shape [4]; pass a matrix"),
         (None, {}, "'x' has elements of type object"),
         (X[:0], {}, "[0, 4], which is empty"),
+        (np.ma.masked_less(X, 0), {}, "x has masked elements"),
         (X + 1j, {}, "complex128"),
         (changed(X, (7, 2), np.nan), {}, "x[7, 2] is NaN"),
         (changed(X, (7, 2), -np.inf).astype("f4"), {"form": "dual"}, "x[7, 2] is infinite"),
@@ -58,6 +59,8 @@ def test_a_bad_design_is_refused(x, options, message):
         (lambda s: s.solve(B, changed(W, 2, -1)), "weights[2] is negative"),
         (lambda s: s.solve(B, W, -1), "ridge is negative"),
         (lambda s: s.solve(B, W, np.nan), "ridge is NaN"),
+        (lambda s: s.fit(np.ma.masked_less(Y, 0)), "y has masked elements"),
+        (lambda s: s.solve(B, W, 10**400), "ridge overflows float64"),
         (lambda s: s.solve(B, W, "small"), "ridge must be one number"),
         (lambda s: s.solve(B, 0 * W), "not positive definite at pivot 0"),
         (lambda s: s.solve(B, changed(W, slice(3, 9), 0)), "pivot 3 (counting from 0): x has 4"),
@@ -157,6 +160,8 @@ def test_the_command_solves_and_fits(files):
     fit = solver.fit(Y, intercept=True)
     assert np.array_equal(np.load("out/coef.npy"), fit.coef)
     assert np.load("out/intercept.npy") == fit.intercept
+    ridgeline("solve x.npy --y y.npy --output-dir out")
+    assert np.load("out/intercept.npy") == 0
 
     assert (
         json.loads(ridgeline("solve x.npy --explain --ridge 1 --json").stdout) == solver.explain()
