@@ -236,25 +236,32 @@ def test_stacked_results_keep_to_the_memory_limit():
         session.run({"m": np.array(2**62), "x": floats(2)})
 
 
-def test_nesting_is_limited():
-    """Protobuf's own limit is lower, so each level is a function."""
+def nested(depth, body):
+    """Protobuf allows less nesting, so each level is a function, whose CALL is of the next."""
+    functions = "".join(
+        f"""<domain: "local", opset_import: ["": 18, "local": 1]> F{i} (c, x) => (y) {{
+        {body.replace("CALL", f"local.F{i + 1}(c, " if i + 1 < depth else "Neg(")} }}"""
+        for i in range(depth)
+    )
+    return parse("(bool c, float[2] x) => (float[?] y) { y = local.F0(c, x) }" + functions)
 
-    def nested(depth):
-        functions = "".join(
-            f"""<domain: "local", opset_import: ["": 18, "local": 1]> F{i} (c, x) => (y) {{
-            y = If(c) <then_branch = a () => (float[2] r) {{
-                r = {f"local.F{i + 1}(c, x)" if i + 1 < depth else "Neg(x)"} }},
-              else_branch = b () => (float[2] r) {{ r = Abs(x) }}> }}"""
-            for i in range(depth)
-        )
-        return parse("(bool c, float[2] x) => (float[2] y) { y = local.F0(c, x) }" + functions)
 
-    assert rl.Session(nested(30)).run({"c": TRUE, "x": np.float32([1, 2])})["y"].tolist() == [
-        -1,
-        -2,
-    ]
+def test_nesting_and_expansion_are_limited():
+    body = """y = If(c) <then_branch = a () => (float[2] r) { r = CALL x) },
+                         else_branch = b () => (float[2] r) { r = Abs(x) }>"""
+    result = rl.Session(nested(30, body)).run({"c": TRUE, "x": np.float32([1, 2])})
+    assert result["y"].tolist() == [-1, -2]
     with pytest.raises(rl.ModelError, match="limit of 64"):
-        rl.Session(nested(40))
+        rl.Session(nested(40, body))
+    with pytest.raises(rl.ModelError, match="limit of 1000000 nodes"):
+        rl.Session(nested(30, body.replace("Abs(", "CALL ")))
+
+
+def test_opening_nested_loops_does_not_double_at_each_level():
+    body = """y = Loop("", c, x) <body = g (int64 i, bool k, float[?] h) => (bool d, float[?] n) {
+        d = Not(k) r = CALL h) n = Concat<axis=0>(r, x) }>"""
+    result = rl.Session(nested(30, body)).run({"c": TRUE, "x": np.float32([1, 2])})
+    assert result["y"].tolist() == [-1, -2] + [1, 2] * 30
 
 
 def assert_usable(session):

@@ -75,7 +75,10 @@ class Iteration {
   int64_t count() const { return count_; }
 
   // A walk that computes nothing stops once the body has been planned for what it gives itself.
-  bool has_seen_enough() const { return !walk_.computes() && count_ > (has_changed_ ? 1 : 0); }
+  bool has_seen_enough() const {
+    if (walk_.computes() || count_ == 0) return false;
+    return count_ > 1 || !has_changed_ || !walk_.may_repeat();
+  }
 
   // The body's inputs.
   std::vector<Held> inputs(std::span<const Held> before, std::span<const Held> after) const {

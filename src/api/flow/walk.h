@@ -52,6 +52,10 @@ class Walk {
   void check_interrupt() const;
   uint64_t memory_limit() const;
 
+  // Whether a walk that computes nothing may go through a body again. Nested loops would else
+  // double its work at every level.
+  bool may_repeat() { return repeats_++ < kMaxRepeats; }
+
   // Notes that what follows may never be reached, so that an error in it is a call's.
   void guess() { has_guessed_ = true; }
   bool has_guessed() const { return has_guessed_; }
@@ -60,6 +64,8 @@ class Walk {
   std::vector<Held> foresee(Block& block, std::vector<Held> inputs);
 
  private:
+  static constexpr int kMaxRepeats = 256;
+
   Held hold_argument(const onnx::Declaration& input, const Tensor& tensor);
   std::shared_ptr<const PlannedSegment> choose(Block& block, Stage& stage, std::span<Held> values,
                                                Bindings& bindings);
@@ -72,6 +78,7 @@ class Walk {
   Interrupt* interrupt_;
   Symbols symbols_;
   bool has_guessed_ = false;
+  int repeats_ = 0;
 };
 
 // Each gives at least the node's outputs. An input that is left out has no fact.

@@ -125,10 +125,10 @@ int64_t Flattener::count_nodes(const std::vector<FileNode>& nodes, int depth) {
                        function->name);
     }
     count += sizes_[function];
-    if (count > kMaxModelNodes) {
-      fail<ModelError>("its functions expand to more than the limit of {} nodes; split the model",
-                       kMaxModelNodes);
-    }
+  }
+  if (count > kMaxModelNodes) {
+    fail<ModelError>("its functions expand to more than the limit of {} nodes; split the model",
+                     kMaxModelNodes);
   }
   return count;
 }
