@@ -33,6 +33,7 @@ Device target_of(const std::string& name) {
 
 std::vector<std::string> output_names(const onnx::Model& model, const SessionOptions& options) {
   std::vector<std::string> names;
+  names.reserve(model.signature.outputs.size());
   for (const onnx::Declaration& output : model.signature.outputs) names.push_back(output.name);
   names = options.outputs.value_or(names);
   if (names.empty()) fail<InputError>("there is no output to compile; name a value in `outputs`");

@@ -144,7 +144,8 @@ std::shared_ptr<Variant> Engine::restore() {
         "the compiled model{} must be planned again: {}; compile it again, or allow replanning",
         name, *replanned_);
   }
-  if (options_.on_notice) {
+  // Explaining it for another device is no reason to compile it again.
+  if (options_.on_notice && is_cpu(device_)) {
     options_.on_notice(
         fmt::format("planning the compiled model{} again: {}; compile it again for a quick start",
                     name, *replanned_));

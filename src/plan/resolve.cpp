@@ -25,6 +25,7 @@ std::vector<Resolved::Availability> availability_of(const Plan& plan) {
   std::set<std::vector<std::string>> without_path;
   for (const Step& step : plan.steps) {
     std::vector<std::string> operators;
+    operators.reserve(step.chain.nodes.size());
     for (const Node* node : step.chain.nodes) {
       operators.emplace_back(*used.insert(node->op->name).first);
     }

@@ -179,6 +179,19 @@ def test_a_payload_stays_while_another_model_names_it(answers, name):
     assert not unshared.exists()
 
 
+def test_a_private_model_stays_private(answers):
+    rl.compile("0.onnx", "m.onnx")
+    os.chmod("m.onnx", 0o600)
+    result = rl.compile("1.onnx", "m.onnx")
+    assert [path.stat().st_mode & 0o777 for path in (result.model, result.payload)] == [0o600] * 2
+
+
+def test_explaining_for_a_gpu_does_not_advise_compiling_again(answers, caplog):
+    rl.compile("0.onnx", "m.onnx")
+    assert rl.explain("m.onnx", device="h100-sxm")["hardware_floor_seconds"] > 0
+    assert not caplog.records
+
+
 def test_a_link_finds_the_payload_beside_its_target(answers):
     for folder in "v1", "blobs", "live":
         Path(folder).mkdir()

@@ -81,8 +81,10 @@ def test_the_gil_is_released(action):
 
 
 def test_weights_past_the_limit_are_refused_at_opening():
-    with pytest.raises(rl.ResourceError, match=f"weights take {WEIGHT.nbytes} bytes.*raise the"):
-        rl.Session(DENSE, memory_limit=WEIGHT.nbytes - 1)
+    packed = rl.explain(DENSE)["packed_weight_bytes"]
+    assert packed >= WEIGHT.nbytes
+    with pytest.raises(rl.ResourceError, match=f"weights take {packed} bytes.*raise the"):
+        rl.Session(DENSE, memory_limit=packed - 1)
 
 
 def test_the_limit_is_the_reported_peak():

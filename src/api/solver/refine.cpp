@@ -122,6 +122,7 @@ std::vector<double> BackwardError::operator()(const Tensor& residual, const Tens
 
 std::vector<double> BackwardError::estimate(const Tensor& root_residual, const Tensor& beta) const {
   std::vector<double> errors;
+  errors.reserve(count_of(beta));
   for (int64_t k = 0; k < count_of(beta); ++k) {
     errors.push_back(ratio(std::sqrt(norm_) * norm(row(root_residual, k)),
                            norm_ * norm(row(beta, k)) + norm(row(b_, k))));

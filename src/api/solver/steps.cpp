@@ -22,6 +22,7 @@ std::shared_ptr<const Plan> plan_of(std::span<const Operation> operations, const
   for (const Operation& operation : operations) {
     builder.set_origins({operation.name});
     std::vector<Value*> inputs;
+    inputs.reserve(operation.inputs.size());
     for (const Tensor& input : operation.inputs) {
       inputs.push_back(graph.add_input(fmt::format("input{}", graph.inputs().size()),
                                        {input.dtype(), to_shape(input.shape())}));
@@ -110,6 +111,7 @@ Report Steps::explain(const Trace& trace) const {
   if (trace.seconds.empty()) return report;
   // A conversion's time is in that of the step which it serves.
   std::vector<double> seconds;
+  seconds.reserve(report.steps.size());
   auto next = trace.seconds.begin();
   for (const StepReport& step : report.steps) seconds.push_back(step.conversion ? 0 : *next++);
   add_timings(report, seconds, measure_roofline(device_.name, threads_));

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -38,11 +39,12 @@ int write_parts(std::FILE* file, const std::vector<std::string_view>& parts, std
 
 }  // namespace
 
-StagedFile::StagedFile(std::filesystem::path target, const std::vector<std::string_view>& parts)
-    : StagedFile(std::move(target), parts, uint64_t{std::random_device()()} << 32 | getpid()) {}
+StagedFile::StagedFile(const std::filesystem::path& target,
+                       const std::vector<std::string_view>& parts)
+    : StagedFile(target, parts, uint64_t{std::random_device()()} << 32 | getpid(), target) {}
 
 StagedFile::StagedFile(std::filesystem::path target, const std::vector<std::string_view>& parts,
-                       uint64_t tag)
+                       uint64_t tag, const std::filesystem::path& like)
     : target_(std::move(target)),
       staging_(target_.parent_path() / fmt::format(".partial-{:016x}", tag)) {
   // The one way in which renaming is likely to fail, found before any file of a set is committed.
@@ -53,6 +55,7 @@ StagedFile::StagedFile(std::filesystem::path target, const std::vector<std::stri
   unlink(staging_.c_str());
   std::FILE* file = std::fopen(staging_.c_str(), "wbxe");
   if (file == nullptr) fail_to_write(target_, errno);
+  if (struct stat old{}; stat(like.c_str(), &old) == 0) fchmod(fileno(file), old.st_mode & 0777);
   if (const int code = write_parts(file, parts, buffer.get()); code != 0) {
     unlink(staging_.c_str());
     fail_to_write(target_, code);

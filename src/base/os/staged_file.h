@@ -12,13 +12,15 @@ namespace ridgeline::os {
 // removed otherwise. Errors name the target: ResourceError if space ran out, and else InputError.
 class StagedFile {
  public:
-  // Writes the parts one after another, and waits until they are on the disk.
-  StagedFile(std::filesystem::path target, const std::vector<std::string_view>& parts);
+  // Writes the parts one after another, and waits until they are on the disk. The file gets the
+  // permissions of the one that it replaces.
+  StagedFile(const std::filesystem::path& target, const std::vector<std::string_view>& parts);
 
   // The same under a hidden name made from `tag`, so that it replaces what a killed process left
-  // there. Those who share a tag must take turns: see FolderLock.
-  StagedFile(std::filesystem::path target, const std::vector<std::string_view>& parts,
-             uint64_t tag);
+  // there. Those who share a tag must take turns: see FolderLock. The permissions are those of
+  // `like`, if that exists.
+  StagedFile(std::filesystem::path target, const std::vector<std::string_view>& parts, uint64_t tag,
+             const std::filesystem::path& like);
   ~StagedFile();
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;

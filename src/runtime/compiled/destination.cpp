@@ -101,8 +101,8 @@ void Destination::write(const std::vector<std::string_view>& model,
   const uint64_t tag = Hasher().add(model_.filename().string()).value();
 
   std::optional<os::StagedFile> staged_payload;
-  if (!payload.empty()) staged_payload.emplace(payload_path, payload, tag + 1);
-  os::StagedFile staged_model(model_, model, tag);
+  if (!payload.empty()) staged_payload.emplace(payload_path, payload, tag + 1, model_);
+  os::StagedFile staged_model(model_, model, tag, model_);
   if (staged_payload) {
     staged_payload->commit();
     lock.sync();
