@@ -22,6 +22,7 @@ TEST_PACKAGES := chromium
 LINT_PACKAGES := clang-format-19 clang-tidy-22
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+export CTEST_PARALLEL_LEVEL := $(JOBS)
 
 .NOTPARALLEL:
 .PHONY: build demo test bench zoo lint format sanitize parity parity-minilm test-install \
