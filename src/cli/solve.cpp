@@ -32,6 +32,7 @@ SolveShape cell_of(const std::string& text) {
 
 Outcome run_bench(const Arguments& arguments) {
   std::vector<SolveShape> cells;
+  cells.reserve(arguments.solve.cells.size());
   for (const std::string& text : arguments.solve.cells) cells.push_back(cell_of(text));
   if (cells.empty()) cells = canonical_cells();
   return render(arguments, bench_solver(cells, arguments.solve.options));

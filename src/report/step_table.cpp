@@ -121,7 +121,7 @@ std::string top_steps_table(const Report& report, std::span<const StepGroup> gro
     others += group.steps.size();
     seconds += group.seconds;
   }
-  const std::string table = table_of(report, top, columns).to_string();
+  std::string table = table_of(report, top, columns).to_string();
   if (others == 0) return table;
   return table + fmt::format("and {} with {} ({}); --all-steps lists them all\n",
                              counted(others, "other step"), format_seconds(seconds),

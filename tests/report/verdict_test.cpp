@@ -1,4 +1,5 @@
 // Verdicts, their costs and the line on FP4, with a registry of GPU kernels that never run.
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "device/units.h"

@@ -22,7 +22,7 @@ bool is_context(const FileNode& node) {
 }
 
 template <class T>
-T attribute_or(const FileNode& node, std::string_view name, T fallback) {
+T attribute_or(const FileNode& node, std::string_view name, const T& fallback) {
   const auto found = std::ranges::find(node.attributes, name, &onnx::FileAttribute::name);
   const T* content =
       found == node.attributes.end() ? nullptr : std::get_if<T>(found->content.get());

@@ -168,6 +168,7 @@ class Restorer : public onnx::NodeHandler {
       Node copy{.op = node->op, .attributes = node->attributes, .origins = node->origins};
       for (const Value* input : node->inputs) copy.inputs.push_back(counterpart(input));
       std::vector<Type> types;
+      types.reserve(node->outputs.size());
       for (const Value* output : node->outputs) types.push_back(output->type);
       const Node* added = nodes[node->id] = graph.insert(std::move(copy), types, part.stand_in);
       for (size_t i = 0; i < types.size(); ++i) {
