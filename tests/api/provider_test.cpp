@@ -152,7 +152,7 @@ std::vector<std::string> kernels_of(const Session& session) {
 
 class Providers : public testing::InFolder {
  protected:
-  void expect_zigzag(const Session& session) const {
+  static void expect_zigzag(const Session& session) {
     const Session plain(zigzag());
     for (const int64_t n : {3, 1, 0, 17}) {
       const TensorMap inputs{{"x", testing::random_floats({n, 40}, 3)}};

@@ -148,6 +148,7 @@ TEST(Resolved, SaysWhyAKernelIsUnavailable) {
       explain({kNvfp4}, "a100-80gb", {gemm(kFp4, "sm_100"), gemm(kFp8), tuned, gemm(kFp16)})
           .resolved;
   std::vector<std::string> reasons;
+  reasons.reserve(resolved.availability.size());
   for (const Resolved::Availability& entry : resolved.availability) reasons.push_back(entry.reason);
   EXPECT_THAT(reasons, ElementsAre("it is for sm_100, and the device uses sm_80",
                                    "the device has no fp8 unit",

@@ -1,5 +1,7 @@
 #include "api/flow/explain.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 

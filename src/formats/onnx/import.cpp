@@ -149,7 +149,7 @@ Outputs inline_branch(Builder& builder, const FileNode& node, const std::vector<
     // Only the model's own scope has names that are unique.
     for (const FileNode* original : cone.nodes) {
       FileNode inner = *original;
-      for (std::string& name : inner.outputs) name = inner.name + "/" + name;
+      for (std::string& name : inner.outputs) name.insert(0, inner.name + "/");
       import_node(builder, inner, handler, values);
     }
   } catch (Error& error) {
