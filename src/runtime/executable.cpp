@@ -99,21 +99,20 @@ Executable::Executable(std::shared_ptr<const Plan> plan, int threads, WeightStor
       if (reader == nullptr) reader = &step;
     }
   }
-  // Most of a load is faulting in the packed weights' pages, which threads can do side by side.
+  // Most of a load is faulting in the weights' pages, which threads can do side by side.
+  Team team(threads_);
+  // A table is in memory twice while it is copied, so that is done before the rest takes any.
+  team.for_each(std::ssize(constants_), [&](int64_t i, int) {
+    const Buffer& buffer = plan_->buffers[i];
+    if (buffer.kind != Buffer::Kind::kConstant || first_readers[i] == nullptr || constants_[i]) {
+      return;
+    }
+    naming(*first_readers[i], [&] { constants_[i] = load_constant(buffer, weights); });
+  });
   executors_.resize(plan_->steps.size());
-  Team(threads_).for_each(std::ssize(executors_), [&](int64_t i, int) {
+  team.for_each(std::ssize(executors_), [&](int64_t i, int) {
     const Step& step = plan_->steps[i];
-    naming(step, [&] {
-      for (const int slot : step.inputs) {
-        const int index = plan_->slots[slot].buffer;
-        const Buffer& buffer = plan_->buffers[index];
-        if (buffer.kind == Buffer::Kind::kConstant && first_readers[index] == &step &&
-            !constants_[index]) {
-          constants_[index] = load_constant(buffer, weights);
-        }
-      }
-      executors_[i] = step.kernel->load({step.chain, plan_->device, weights});
-    });
+    naming(step, [&] { executors_[i] = step.kernel->load({step.chain, plan_->device, weights}); });
   });
 }
 
