@@ -56,7 +56,7 @@ def test_any_thread_count(subject, threads):
 
 @pytest.mark.parametrize("device", ["cpu-avx2", "cpu-avx512"])
 def test_any_instruction_set(subject, device):
-    if device not in [listed["name"] for listed in rl.devices()]:
+    if device not in [listed["name"] for listed in rl.devices() if listed["available"]]:
         pytest.skip(f"this host has no {device}")
     subject.check_alone(rl.Session(subject.path, device=device))
 
