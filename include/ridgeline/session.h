@@ -14,6 +14,7 @@
 #include <variant>
 #include <vector>
 
+#include "ridgeline/model_description.h"
 #include "ridgeline/report.h"
 #include "ridgeline/run_options.h"
 #include "ridgeline/tensor_map.h"
@@ -105,7 +106,11 @@ class Session {
   // Inputs for which the file has a value. Feeding one replaces it for that run.
   const std::vector<TensorInfo>& overridable_inputs() const { return overridable_inputs_; }
 
+  // The file's outputs, as it declares them. outputs() has the shapes that were inferred.
+  const std::vector<TensorInfo>& declared_outputs() const { return declared_outputs_; }
+
   const std::map<std::string, std::string>& metadata() const { return metadata_; }
+  const ModelDescription& description() const { return description_; }
 
   // For a compiled model: its EPContext nodes, and why it had to be planned again, if it had.
   const EpContextPlacement& placement() const { return placement_; }
@@ -137,6 +142,8 @@ class Session {
   std::map<std::string, std::string> metadata_;
   EpContextPlacement placement_;
   std::optional<std::string> replanned_;
+  std::vector<TensorInfo> declared_outputs_;
+  ModelDescription description_;
 };
 
 // Plans the model without loading its weights, unless it is to be measured. The device need not be

@@ -139,6 +139,13 @@ nb::dict metadata_of(const Session& session) {
   return metadata;
 }
 
+nb::tuple description_of(const Session& session) {
+  const ModelDescription& said = session.description();
+  return nb::make_tuple(to_str(said.producer), to_str(said.producer_version), to_str(said.domain),
+                        said.version, to_str(said.doc), to_str(said.graph_name),
+                        to_str(said.graph_doc));
+}
+
 void open_session(Session* session, nb::handle model, const SessionOptions& options) {
   ModelSource source = source_of(model);
   without_gil([&] { std::construct_at(session, std::move(source), options); });
@@ -267,7 +274,10 @@ void define(nb::module_& module) {
       .def("outputs", [](const Session& session) { return to_tuples(session.outputs()); })
       .def("overridable_inputs",
            [](const Session& session) { return to_tuples(session.overridable_inputs()); })
+      .def("declared_outputs",
+           [](const Session& session) { return to_tuples(session.declared_outputs()); })
       .def("metadata", metadata_of)
+      .def("description", description_of)
       .def("handled", [](const Session& session) { return to_strs(session.placement().handled); })
       .def("replanned",
            [](const Session& session) {

@@ -64,7 +64,11 @@ Session::Session(ModelSource model, const SessionOptions& options) {
       list.emplace_back(info_of(input.name, input.type)).optional = !engine_->requires_input(i);
     }
     outputs_ = outputs_of(*engine_);
+    for (const onnx::Declaration& output : engine_->signature().outputs) {
+      declared_outputs_.push_back(info_of(output.name, output.type));
+    }
     metadata_ = engine_->signature().metadata;
+    description_ = engine_->signature().description;
     placement_.handled = engine_->handled_contexts();
     replanned_ = engine_->replanned();
   });

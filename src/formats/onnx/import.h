@@ -10,6 +10,7 @@
 
 #include "graph/graph.h"
 #include "ridgeline/error.h"
+#include "ridgeline/model_description.h"
 
 namespace ridgeline::onnx {
 
@@ -28,6 +29,7 @@ struct Signature {
   std::vector<Declaration> inputs;
   std::vector<Declaration> outputs;  // Hints only.
   std::map<std::string, std::string> metadata;
+  ModelDescription description;
 };
 
 Signature signature_of(const Model& model);

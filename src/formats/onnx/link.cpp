@@ -156,6 +156,7 @@ Model link_flat_model(ModelProto proto) {
   std::ranges::for_each(model.nodes, check_opset);
   model.signature.outputs = std::move(proto.graph.outputs);
   model.signature.metadata = std::move(proto.metadata);
+  model.signature.description = std::move(proto.description);
   const size_t values =
       model.nodes.size() + proto.graph.inputs.size() + proto.graph.initializers.size();
   model.values.reserve(values);

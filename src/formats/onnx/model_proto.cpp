@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/limits.h"
+#include "formats/onnx/description.h"
 #include "formats/onnx/tensor_proto.h"
 #include "formats/onnx/wire.h"
 
@@ -373,6 +374,7 @@ ModelProto parse_model_proto(Storage& storage) {
         graph ? "opset" : "graph");
   }
   model.graph = parser.graph(*graph);
+  model.description = parse_description(storage.model().bytes, *graph);
   return model;
 }
 

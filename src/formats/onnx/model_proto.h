@@ -28,6 +28,7 @@ struct ModelProto {
   FileGraph graph;
   std::vector<FileFunction> functions;
   std::map<std::string, std::string> metadata;
+  ModelDescription description;
 };
 
 // Throws protozero::exception for bytes that are not protobuf, and else Error.

@@ -20,6 +20,7 @@ class Inliner {
     proto_.graph.inputs = file.signature.inputs;
     proto_.graph.outputs = file.signature.outputs;
     proto_.metadata = file.signature.metadata;
+    proto_.description = file.signature.description;
     for (const onnx::FileValue& value : file.values) {
       value_names_.reserve(value.name);
       if (value.initializer) proto_.graph.initializers.push_back({value.name, value.initializer});
