@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace ridgeline {
@@ -61,6 +62,7 @@ template <> inline constexpr DType kDTypeOf<uint8_t> = DType::kUint8;
 template <> inline constexpr DType kDTypeOf<uint16_t> = DType::kUint16;
 template <> inline constexpr DType kDTypeOf<uint32_t> = DType::kUint32;
 template <> inline constexpr DType kDTypeOf<uint64_t> = DType::kUint64;
+template <> inline constexpr DType kDTypeOf<std::string> = DType::kString;
 // clang-format on
 
 }  // namespace ridgeline

@@ -40,6 +40,7 @@ struct StepReport {
     std::string name;
     DType dtype = DType::kUndefined;
     std::vector<int64_t> shape;
+    bool is_sequence = false;  // Then `shape` holds only its length.
   };
   struct Store {
     std::string value;

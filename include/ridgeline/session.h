@@ -74,6 +74,9 @@ struct EpContextPlacement {
   bool is_empty() const { return handled.empty(); }
 };
 
+// An optional that holds something is passed as that tensor or sequence, and else as Tensor().
+enum class ValueKind : uint8_t { kTensor, kSequence, kOptionalTensor, kOptionalSequence };
+
 struct TensorInfo {
   using Dimension = std::variant<int64_t, std::string>;  // A size, or a symbol's name.
 
@@ -81,6 +84,7 @@ struct TensorInfo {
   DType dtype = DType::kUndefined;
   std::optional<std::vector<Dimension>> shape;  // Nothing if even the rank is unknown.
   bool optional = false;                        // An input that a run may leave out.
+  ValueKind kind = ValueKind::kTensor;  // For a sequence, `dtype` and `shape` are its items'.
 };
 
 // The call that explain(), check() and bench() look at. An input that is not given takes its shape

@@ -1,4 +1,8 @@
-// A dense, row-major array in host memory. Copies of a Tensor share their elements.
+// A dense, row-major array in host memory. Copies of a Tensor share their elements. The elements
+// of a string tensor are std::string objects.
+//
+// A Tensor also stands for ONNX's other values, wherever a run takes or gives one: a sequence of
+// tensors, and an optional, which is either what it holds or else none.
 #pragma once
 
 #include <algorithm>
@@ -15,9 +19,10 @@ namespace ridgeline {
 
 class Tensor {
  public:
+  // None: an optional that holds nothing.
   Tensor() = default;
 
-  // Uninitialised elements. Throws ResourceError if they cannot be allocated.
+  // Uninitialised elements, or empty strings. Throws ResourceError if they cannot be allocated.
   static Tensor empty(DType dtype, std::vector<int64_t> shape);
 
   // Uses `data` in place, which must be aligned for its type and outlive the tensor, or be kept
@@ -34,11 +39,21 @@ class Tensor {
     return tensor;
   }
 
+  // A sequence, which has a type but no elements of its own. Throws InputError unless the items are
+  // tensors of that type. An empty one may leave its type undefined, and then fits any sequence.
+  static Tensor sequence(DType dtype, std::vector<Tensor> items);
+
+  bool is_sequence() const { return is_sequence_; }
+  bool is_none() const { return dtype_ == DType::kUndefined && !is_sequence_; }
+
+  // Throws InputError if it is no sequence.
+  const std::vector<Tensor>& items() const;
+
   DType dtype() const { return dtype_; }
   const std::vector<int64_t>& shape() const { return shape_; }
   int rank() const { return static_cast<int>(shape_.size()); }
   int64_t size() const { return size_; }
-  size_t byte_size() const;
+  size_t byte_size() const;  // 0 for strings, which cannot be copied as bytes.
 
   const void* data() const { return data_; }
   void* mutable_data() const { return data_; }
@@ -65,6 +80,7 @@ class Tensor {
   void expect_size(size_t size) const;
 
   DType dtype_ = DType::kUndefined;
+  bool is_sequence_ = false;
   std::vector<int64_t> shape_;
   int64_t size_ = 0;
   void* data_ = nullptr;

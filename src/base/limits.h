@@ -23,6 +23,13 @@ inline constexpr int64_t kMaxInlinedBytes = int64_t{1} << 29;
 // Subgraphs within subgraphs, and calls of local functions within others.
 inline constexpr int kMaxModelNesting = 64;
 
+// Tensors in a sequence that a plan holds as separate values. A longer one is built during the run.
+inline constexpr int64_t kMaxPlannedItems = 1024;
+
+// Instructions that a regular expression compiles to, and groups within its groups.
+inline constexpr int64_t kMaxRegexSize = 100'000;
+inline constexpr int kMaxRegexNesting = 200;
+
 // Bytes in the header of a .npy file.
 inline constexpr int64_t kMaxNpyHeader = 1 << 20;
 

@@ -1,16 +1,29 @@
 #include "ridgeline/tensor.h"
 
 #include <cstring>
+#include <memory>
+#include <string>
 
 #include "base/dtype.h"
 #include "base/os/memory.h"
 #include "base/sizes.h"
 
 namespace ridgeline {
+namespace {
+
+std::shared_ptr<void> allocate_strings(int64_t count) {
+  std::shared_ptr<std::byte> memory = os::allocate(count * sizeof(std::string));
+  auto* strings = reinterpret_cast<std::string*>(memory.get());
+  std::uninitialized_default_construct_n(strings, count);
+  return {strings, [memory, count](std::string* first) { std::destroy_n(first, count); }};
+}
+
+}  // namespace
 
 Tensor Tensor::empty(DType dtype, std::vector<int64_t> shape) {
   Tensor tensor = borrow(dtype, std::move(shape), nullptr);
-  const std::shared_ptr<std::byte> memory = os::allocate(tensor.byte_size());
+  const std::shared_ptr<void> memory =
+      dtype == DType::kString ? allocate_strings(tensor.size_) : os::allocate(tensor.byte_size());
   tensor.data_ = memory.get();
   tensor.owner_ = memory;
   return tensor;
@@ -18,7 +31,7 @@ Tensor Tensor::empty(DType dtype, std::vector<int64_t> shape) {
 
 Tensor Tensor::borrow(DType dtype, std::vector<int64_t> shape, const void* data,
                       std::shared_ptr<const void> owner) {
-  if (dtype_bits(dtype) == 0) {
+  if (dtype_bits(dtype) == 0 && dtype != DType::kString) {
     fail<UnsupportedError>("tensors of {} elements are not supported", dtype_name(dtype));
   }
   Tensor tensor;
@@ -30,6 +43,30 @@ Tensor Tensor::borrow(DType dtype, std::vector<int64_t> shape, const void* data,
   return tensor;
 }
 
+Tensor Tensor::sequence(DType dtype, std::vector<Tensor> items) {
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (items[i].is_sequence() || items[i].is_none()) {
+      fail<InputError>("item {} of a sequence is no tensor; a sequence holds only tensors", i);
+    }
+    if (items[i].dtype() != dtype) {
+      fail<InputError>("item {} of a sequence of {} has {} elements; give all items one type", i,
+                       dtype_name(dtype), dtype_name(items[i].dtype()));
+    }
+  }
+  Tensor tensor;
+  tensor.dtype_ = dtype;
+  tensor.is_sequence_ = true;
+  tensor.shape_ = {0};
+  tensor.owner_ = std::make_shared<const std::vector<Tensor>>(std::move(items));
+  return tensor;
+}
+
+const std::vector<Tensor>& Tensor::items() const {
+  if (!is_sequence_)
+    fail<InputError>("the value is {}, not a sequence", is_none() ? "none" : "a tensor");
+  return *static_cast<const std::vector<Tensor>*>(owner_.get());
+}
+
 size_t Tensor::byte_size() const { return static_cast<size_t>(size_) * dtype_size(dtype_); }
 
 Tensor Tensor::reshaped(std::vector<int64_t> shape) const {
@@ -39,12 +76,23 @@ Tensor Tensor::reshaped(std::vector<int64_t> shape) const {
 }
 
 Tensor Tensor::clone() const {
+  if (is_none()) return {};
+  if (is_sequence_) {
+    std::vector<Tensor> copies = items();
+    for (Tensor& item : copies) item = item.clone();
+    return sequence(dtype_, std::move(copies));
+  }
   Tensor tensor = empty(dtype_, shape_);
-  if (size_ > 0) std::memcpy(tensor.data_, data_, byte_size());
+  if (dtype_ == DType::kString) {
+    std::ranges::copy(values<std::string>(), static_cast<std::string*>(tensor.data_));
+  } else if (size_ > 0) {
+    std::memcpy(tensor.data_, data_, byte_size());
+  }
   return tensor;
 }
 
 void Tensor::expect_dtype(DType dtype) const {
+  if (is_sequence_) fail<InputError>("the value is a sequence; take a tensor from its items()");
   if (dtype != dtype_) {
     fail<InputError>("the tensor holds {} elements, not {}", dtype_name(dtype_), dtype_name(dtype));
   }

@@ -87,6 +87,9 @@ struct Op {
 
   bool commutative = false;
 
+  // Each evaluation gives another result, so it is never folded or shared.
+  bool is_random = false;
+
   bool is_elementwise() const { return loop != nullptr; }
 };
 
