@@ -10,6 +10,8 @@
 
 namespace ridgeline {
 
+class State;  // ridgeline/state.h
+
 // Stops the runs that were given it, from any thread. Copies share one state, and once cancelled it
 // stays so.
 class CancelToken {
@@ -29,6 +31,12 @@ struct RunOptions {
 
   // Called on the caller's thread about every 50 ms of a run. What it throws ends the run.
   std::function<void()> poll;
+
+  // Feeds the model's past, and takes in its present. The mask and the positions may be left out.
+  State* state = nullptr;
+
+  // With a state: the output "logits" has only the last token's, and the rest are not computed.
+  bool last_token_only = false;
 };
 
 }  // namespace ridgeline

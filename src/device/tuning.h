@@ -35,6 +35,10 @@ struct Tuning {
     bool on;
     int64_t min_rows;
   } own_rows;
+  struct StreamedWeights {
+    bool on;
+    int64_t max_rows;
+  } streamed_weights;
 
   struct Winograd {
     int64_t shared_chunk_tiles;
@@ -48,6 +52,11 @@ struct Tuning {
   struct Attention {
     int64_t strip_rows;
   } attention;
+  struct FewQueries {
+    bool on;
+    int64_t max_queries;
+    int64_t min_split_elements;
+  } few_queries;
 
   struct Stencil {
     int64_t run_pixels;

@@ -25,6 +25,8 @@ extern const Op kRmsNorm;    // (x, scale)
 //
 // Real "scale". Integer "causal": if 1, query i gives no weight to keys after i + keys - queries.
 // Integer "nan_to_zero": if 1, weights that come out NaN, as in a row of -inf, count as 0.
+// Real "softcap", if it is there: ahead of the masks, a scaled score s becomes
+// softcap · tanh(s / softcap).
 extern const Op kAttention;
 inline constexpr int kMaxAttentionMasks = 3;
 

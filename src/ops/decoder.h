@@ -13,6 +13,13 @@ namespace ridgeline::ops {
 // Integer "interleaved": if 1, pair i is elements 2i and 2i + 1; if 0, i and i + pairs.
 extern const Op kRotaryEmbedding;
 
+// Puts the keys or values of new tokens into a cache.
+//
+// Inputs: the cache [batch, heads, slots, depth]; the new rows [batch, heads, tokens, depth]; and
+// the slot of each sample's first, int64 [batch] or [1]. The result is the whole cache, which a
+// plan updates in place where it is state.
+extern const Op kCacheWrite;
+
 // Causal attention of new tokens to themselves and to those in a cache, which it brings up to date.
 //
 // Inputs: Q [batch, tokens, heads, depth]; the new K and V [batch, tokens, key heads, depth]; their

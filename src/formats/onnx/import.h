@@ -47,6 +47,9 @@ struct ImportOptions {
 
   // Inputs whose contents are fixed. They become constants, and are no inputs of the graph.
   std::map<std::string, Tensor> values;
+
+  // The same for integer inputs of one element, which is a size.
+  std::map<std::string, Dim> sizes;
 };
 
 // The graph cannot be built until a call says more: an input has no declared rank, or a shape or an
