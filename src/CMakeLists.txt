@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/(cli|providers/cpu/simd)/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/src/(cli|providers/cpu/simd(/bf16|/vnni)?)/[^/]*$")
 
 add_library(ridgeline STATIC ${sources})
 add_library(ridgeline::ridgeline ALIAS ridgeline)

@@ -19,3 +19,7 @@ foreach(folder base graph ops formats rewrite device plan providers runtime repo
                          ENVIRONMENT RIDGELINE_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache)
   endif()
 endforeach()
+
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_subdirectory(emulation)
+endif()

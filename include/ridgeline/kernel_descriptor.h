@@ -43,6 +43,7 @@ struct KernelDescriptor {
   struct Target {
     std::string provider;
     std::string instructions;  // The instruction set that it needs; empty for none.
+    std::string extension;     // What it needs besides, such as "avx512_bf16"; empty for none.
     bool operator==(const Target&) const = default;
   };
   // In the registry the sizes are 0, as they depend on shapes; a report gives each step's own.

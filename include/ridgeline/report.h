@@ -11,6 +11,7 @@
 #include "ridgeline/host.h"
 #include "ridgeline/kernel_descriptor.h"
 #include "ridgeline/language_model.h"
+#include "ridgeline/precision.h"
 #include "ridgeline/resolved.h"
 
 namespace ridgeline {
@@ -113,6 +114,7 @@ struct Report {
   Resolved resolved;
   std::string prediction_note;       // Why there is no prediction, or what it rests on.
   uint64_t packed_weight_bytes = 0;  // The weights as the kernels lay them out in memory.
+  Precision precision = Precision::kModel;
 };
 
 }  // namespace ridgeline

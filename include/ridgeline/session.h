@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "ridgeline/model_description.h"
+#include "ridgeline/precision.h"
 #include "ridgeline/report.h"
 #include "ridgeline/run_options.h"
 #include "ridgeline/tensor_map.h"
@@ -65,6 +66,10 @@ struct SessionOptions {
 
   // Hears what is no error but should be known, such as a compiled model being planned again.
   std::function<void(std::string_view notice)> on_notice;
+
+  // What products, convolutions and attention round their operands to. A compiled model keeps its
+  // own unless another is named.
+  Precision precision = Precision::kModel;
 };
 
 // What the consume pass did with a model's EPContext nodes.

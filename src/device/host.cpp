@@ -9,6 +9,7 @@
 #include "base/fail.h"
 #include "base/os/memory.h"
 #include "device/device_file.h"
+#include "device/extensions.h"
 
 namespace ridgeline {
 namespace {
@@ -113,8 +114,10 @@ Device host_device(std::string_view name) {
   if (!device.absence.empty()) device.description = fmt::format("This host, if it had {}", set);
 
   DeviceRoofline& roofline = device.roofline;
-  if (!cpuinfo_has_x86_avx512bf16()) roofline.peaks.erase(ComputeUnit::kBf16);
-  if (!cpuinfo_has_x86_avx512vnni()) roofline.peaks.erase(ComputeUnit::kInt8);
+  for (const Extension& extension : extensions()) {
+    if (!extension.present || extension.instructions != device.instructions) continue;
+    roofline.peaks[extension.unit] = extension.speedup * roofline.peaks.at(ComputeUnit::kFp32);
+  }
   for (auto& [unit, peak] : roofline.peaks) peak *= host.cores;
   roofline.bytes_per_second *= std::min(host.cores, kCoresForBandwidth);
   return device;

@@ -9,6 +9,7 @@
 #include "device/device.h"
 #include "graph/graph.h"
 #include "plan/kernel.h"
+#include "ridgeline/precision.h"
 
 namespace ridgeline {
 
@@ -63,6 +64,7 @@ struct Plan {
   std::string id;  // The same for the same model, options, device and build.
   const KernelRegistry* registry = nullptr;                   // What its kernels were chosen from.
   std::vector<std::shared_ptr<const Kernel>> pinned_kernels;  // Keeps those outside the registry.
+  Precision precision = Precision::kModel;
 };
 
 }  // namespace ridgeline

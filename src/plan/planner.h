@@ -36,6 +36,8 @@ struct PlanOptions {
   // If true, an operator that no kernel can run gets a stand-in, fused by the class's rules. Such a
   // plan can only be explained.
   bool stand_ins = false;
+
+  Precision precision = Precision::kModel;
 };
 
 // Reads no large weight. The registry must outlive the plan. Throws UnsupportedError, naming the

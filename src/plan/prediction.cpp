@@ -15,8 +15,10 @@ namespace {
 // A kernel shares its cost with its twins that run a program too, and programs are costed apart.
 std::string key_of(const KernelDescriptor& descriptor) {
   std::string key = descriptor.id;
-  for (const std::string& part :
-       {"." + descriptor.target.instructions, std::string("_epilogue"), {"elementwise_"}}) {
+  // An extension's name may begin with its set's, and stays: it runs at another speed.
+  const KernelDescriptor::Target& target = descriptor.target;
+  const std::string set = target.extension.empty() ? target.instructions : "";
+  for (const std::string& part : {"." + set, std::string("_epilogue"), {"elementwise_"}}) {
     const size_t start = key.rfind(part);
     if (part != "." && start != std::string::npos) key.erase(start, part.size());
   }

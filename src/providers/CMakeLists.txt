@@ -1,21 +1,16 @@
-# Each file in cpu/simd is compiled once for each instruction set. Highway applies the target to
-# the kernels alone, by attribute, so no -m flag can leak wide instructions into shared inline code.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  set(instruction_sets neon:NEON)
-else()
-  set(instruction_sets avx512:AVX3 avx2:AVX2 baseline:SSSE3)
-endif()
-file(GLOB simd_sources CONFIGURE_DEPENDS cpu/simd/*.cpp)
+# Each file in cpu/simd is compiled once for each instruction set, and each in a folder below it for
+# the extensions that name that folder.
+include(${PROJECT_SOURCE_DIR}/cmake/Routines.cmake)
+set(instruction_sets ${RIDGELINE_INSTRUCTION_SETS} ${RIDGELINE_EXTENSIONS})
 foreach(entry ${instruction_sets})
   string(REPLACE ":" ";" entry ${entry})
   list(POP_FRONT entry name highway_target)
-  add_library(simd_${name} OBJECT ${simd_sources})
-  target_compile_definitions(simd_${name} PRIVATE HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES
-                                                  HWY_BASELINE_TARGETS=HWY_${highway_target}
-                                                  RIDGELINE_ISA=${name})
-  target_include_directories(simd_${name} PRIVATE .. ${PROJECT_SOURCE_DIR}/include)
-  target_link_libraries(simd_${name} PRIVATE deps::highway)
-  target_sources(ridgeline PRIVATE $<TARGET_OBJECTS:simd_${name}>)
+  string(JOIN / pattern cpu/simd ${entry} *.cpp)
+  file(GLOB simd_sources CONFIGURE_DEPENDS ${pattern})
+  if(simd_sources)
+    ridgeline_routines(simd_${name} ${name} ${highway_target} ${simd_sources})
+    target_sources(ridgeline PRIVATE $<TARGET_OBJECTS:simd_${name}>)
+  endif()
 endforeach()
 
 # Everything besides the sources that can change what a kernel does. Warnings cannot.

@@ -13,6 +13,8 @@ struct KernelCase {
   std::string label;
   Drawing draw;
   double tolerance = 2e-6;  // Of the largest result: a few dozen roundings of a float.
+  Precision precision = Precision::kModel;
+  bool same_bits_without_extension = true;  // For a kernel that needs one.
 };
 
 void add_product_cases(std::vector<KernelCase>& cases);

@@ -9,7 +9,9 @@
 #include <set>
 
 #include "base/os/memory.h"
+#include "device/extensions.h"
 #include "device/tuning.h"
+#include "plan/eligibility.h"
 #include "plan/memory_layout.h"
 #include "providers/builtin.h"
 #include "providers/cases.h"
@@ -97,56 +99,109 @@ void expect_same_bits(const std::vector<Tensor>& actual, const std::vector<Tenso
   for (size_t i = 0; i < actual.size(); ++i) EXPECT_TRUE(has_same_bits(actual[i], expected[i]));
 }
 
+// Whether the device has a kernel of that name, and with `extended` one that needs an extension.
+bool offers(const Device& device, const std::string& name, bool extended) {
+  return std::ranges::any_of(builtin_kernels().kernels(), [&](const Kernel& kernel) {
+    return kernel.descriptor.id.starts_with("cpu." + name + ".") &&
+           kernel.descriptor.target.extension.empty() != extended && runs_on(kernel, "cpu", device);
+  });
+}
+
+Device without_extensions(Device device) {
+  for (const Extension& extension : extensions()) device.roofline.peaks.erase(extension.unit);
+  return device;
+}
+
+std::vector<Tensor> checked_run(const KernelCase& test, const Device& device,
+                                const std::vector<Tensor>& expected) {
+  const Planned planned = Planned::from(test.draw, device, {.precision = test.precision});
+  EXPECT_THAT(planned.kernels(), ::testing::Contains(test.kernel));
+  std::vector<Tensor> actual = run_fenced(planned, 1);
+  EXPECT_EQ(actual.size(), expected.size());
+  for (size_t i = 0; i < std::min(actual.size(), expected.size()); ++i) {
+    EXPECT_TRUE(is_close(actual[i], expected[i], test.tolerance));
+  }
+  expect_same_bits(run_fenced(planned, 3), actual);
+  if (device.instructions != "baseline") expect_same_bits(planned.run(2, bindings()), actual);
+  return actual;
+}
+
+std::vector<Tensor> reference_of(const KernelCase& test) {
+  return Planned::from(test.draw, find_device("cpu"),
+                       {.optimize = false, .precision = test.precision})
+      .run(1, bindings());
+}
+
 TEST(CpuKernels, MatchTheReferenceWithTheSameBitsOnAnyThreadsAndInstructions) {
   for (const KernelCase& test : all_cases()) {
-    const std::vector<Tensor> expected =
-        Planned::from(test.draw, find_device("cpu"), {.optimize = false}).run(1, bindings());
+    if (!offers(find_device("cpu"), test.kernel, false)) continue;
+    const std::vector<Tensor> expected = reference_of(test);
     std::vector<Tensor> with_fma;
     for (const Device& device : std::span(host_devices()).subspan(1)) {
       SCOPED_TRACE(test.kernel + " " + test.label + " on " + device.name);
-      const Planned planned = Planned::from(test.draw, device);
-      EXPECT_THAT(planned.kernels(), ::testing::Contains(test.kernel));
-      const std::vector<Tensor> actual = run_fenced(planned, 1);
-      ASSERT_EQ(actual.size(), expected.size());
-      for (size_t i = 0; i < actual.size(); ++i) {
-        EXPECT_TRUE(is_close(actual[i], expected[i], test.tolerance));
-      }
-      expect_same_bits(run_fenced(planned, 3), actual);
+      const std::vector<Tensor> actual = checked_run(test, without_extensions(device), expected);
       if (device.instructions == "baseline") continue;
-      expect_same_bits(planned.run(2, bindings()), actual);
       if (with_fma.empty()) with_fma = actual;
       expect_same_bits(actual, with_fma);
     }
   }
 }
 
-// The host with each point at `position` along its range, and each route on or off.
-Device tuned(const std::function<double()>& position, bool routes, int64_t l2_bytes) {
+// The device with each point at `position` along its range, and each route on or off.
+Device tuned(Device device, const std::function<double()>& position, bool routes,
+             int64_t l2_bytes) {
   Tuning tuning{};
   for (const PointSpec& point : points_of(tuning)) {
     const double value = point.least * std::pow(point.most / point.least, position());
     std::visit([&]<class T>(T* field) { *field = static_cast<T>(value); }, point.field);
   }
   for (const RouteSpec& route : routes_of(tuning)) *route.on = routes;
-  Device device = find_device("cpu");
   device.tuning = std::make_shared<Tuning>(tuning);
   device.l2_bytes = l2_bytes;
   return device;
 }
 
+void expect_same_bits_at_any_points(const KernelCase& test, const Device& host,
+                                    std::mt19937& random) {
+  const auto anywhere = [&] { return std::uniform_real_distribution()(random); };
+  const PlanOptions options{.precision = test.precision};
+  const std::vector<Tensor> usual = Planned::from(test.draw, host, options).run(1, bindings());
+  for (const Device& device : {tuned(
+                                   host, [] { return 0; }, true, 64 << 10),
+                               tuned(
+                                   host, [] { return 1; }, true, int64_t{64} << 30),
+                               tuned(host, anywhere, anywhere() < 0.5, 256 << 10)}) {
+    expect_same_bits(run_fenced(Planned::from(test.draw, device, options), 3), usual);
+  }
+}
+
 TEST(CpuKernels, GiveTheSameBitsForAnyPointsThatAClassCanSet) {
   std::mt19937 random(1);
-  const auto anywhere = [&] { return std::uniform_real_distribution()(random); };
+  const Device host = without_extensions(find_device("cpu"));
   for (const KernelCase& test : all_cases()) {
     SCOPED_TRACE(test.kernel + " " + test.label);
-    const std::vector<Tensor> usual =
-        Planned::from(test.draw, find_device("cpu")).run(1, bindings());
-    for (const Device& device :
-         {tuned([] { return 0; }, true, 64 << 10), tuned([] { return 1; }, true, int64_t{64} << 30),
-          tuned(anywhere, anywhere() < 0.5, 256 << 10)}) {
-      expect_same_bits(run_fenced(Planned::from(test.draw, device), 3), usual);
+    if (offers(host, test.kernel, false)) expect_same_bits_at_any_points(test, host, random);
+  }
+}
+
+// This runs the instructions that the host has, and in emulated_test emulations of them all.
+TEST(ExtensionKernels, MatchTheReferenceAndThePlainKernels) {
+  std::mt19937 random(1);
+  int runs = 0;
+  for (const KernelCase& test : all_cases()) {
+    for (const Device& device : std::span(host_devices()).subspan(1)) {
+      if (!offers(device, test.kernel, true)) continue;
+      SCOPED_TRACE(test.kernel + " " + test.label + " on " + device.name);
+      const std::vector<Tensor> actual = checked_run(test, device, reference_of(test));
+      expect_same_bits_at_any_points(test, device, random);
+      ++runs;
+      if (!test.same_bits_without_extension) continue;
+      const Planned plain =
+          Planned::from(test.draw, without_extensions(device), {.precision = test.precision});
+      expect_same_bits(actual, plain.run(1, bindings()));
     }
   }
+  if (runs == 0) GTEST_SKIP() << "this processor has no extension with a kernel";
 }
 
 TEST(CpuKernels, EachHasACase) {

@@ -23,6 +23,14 @@ struct KernelSpec {
   double efficiency = 1;
   std::vector<std::string> families;  // Whose points it reads, besides an Elementwise node's.
   std::optional<ComputeUnit> unit;    // If the first input's type does not tell.
+
+  // One of device/extensions.h. The kernel is then registered once, for the set that this extends
+  // and with its unit, and the id ends in the extension's name.
+  std::string_view extension;
+
+  Determinism determinism = Determinism::kInvariant;  // These three as in KernelDescriptor.
+  std::vector<DType> activation_formats;
+  std::vector<DType> weight_formats;
 };
 
 using KernelSpecs = std::vector<KernelSpec>;

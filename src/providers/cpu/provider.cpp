@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
+#include "device/extensions.h"
 #include "providers/cpu/kernels.h"
 #include "providers/implementation_id.h"
 
@@ -11,17 +13,20 @@ namespace ridgeline::cpu {
 namespace {
 
 Kernel kernel_for(const KernelSpec& spec, std::string_view instructions) {
+  const std::string_view target = spec.extension.empty() ? instructions : spec.extension;
   KernelDescriptor descriptor{
-      .id = fmt::format("cpu.{}.{}", spec.name, instructions),
+      .id = fmt::format("cpu.{}.{}", spec.name, target),
       .implements = spec.implements,
-      .implementation_id = implementation_id(fmt::format("cpu/{}", spec.source), instructions),
-      .target = {"cpu", std::string(instructions)},
+      .implementation_id = implementation_id(fmt::format("cpu/{}", spec.source), target),
+      .target = {"cpu", std::string(instructions), std::string(spec.extension)},
       .input_layouts = spec.inputs,
       .output_layouts = spec.outputs,
       .resources = {.threads = 0},
-      .determinism = Determinism::kInvariant,
+      .determinism = spec.determinism,
       .lowering = "highway",
       .unit = spec.unit,
+      .activation_formats = spec.activation_formats,
+      .weight_formats = spec.weight_formats,
       .families = spec.families,
       .source = fmt::format("cpu/{}", spec.source)};
   if (std::ranges::count(spec.implements, "Elementwise") > 0) {
@@ -29,6 +34,29 @@ Kernel kernel_for(const KernelSpec& spec, std::string_view instructions) {
   }
   if (spec.implements.empty()) descriptor.conversion = {spec.inputs[0], spec.outputs[0]};
   return {descriptor, spec.accepts, spec.load, spec.scratch_bytes, spec.flops, spec.efficiency};
+}
+
+Kernel kernel_for(const KernelSpec& spec, const Extension& extension) {
+  Kernel kernel = kernel_for(spec, extension.instructions);
+  kernel.descriptor.unit = extension.unit;
+  if (extension.present) return kernel;
+  // A device file can state a unit that this processor lacks.
+  kernel.load = [&extension](const LoadContext& context) -> std::unique_ptr<Executor> {
+    fail<UnsupportedError>(
+        "device '{}': this processor lacks the {} instructions; use the device 'cpu', or set '{} = "
+        "false' under the file's [peak_tflops]",
+        context.device.name, extension.name, to_string(extension.unit));
+  };
+  return kernel;
+}
+
+void add_kernel(const KernelSpec& spec, std::span<const std::string_view> instruction_sets,
+                KernelRegistry& registry) {
+  if (spec.extension.empty()) {
+    for (const std::string_view set : instruction_sets) registry.add(kernel_for(spec, set));
+  } else if (const Extension* extension = find_extension(spec.extension)) {
+    registry.add(kernel_for(spec, *extension));
+  }
 }
 
 }  // namespace
@@ -39,9 +67,7 @@ void add_kernels(KernelRegistry& registry, std::span<const std::string_view> ins
         pool_kernels, attention_kernels, softmax_kernels, normalize_kernels, elementwise_kernels,
         reduce_kernels, gather_kernels, movement_kernels, source_kernels, recurrence_kernels,
         resample_kernels, gram_kernels, cholesky_kernels, matvec_kernels}) {
-    for (const KernelSpec& spec : family()) {
-      for (const std::string_view set : instruction_sets) registry.add(kernel_for(spec, set));
-    }
+    for (const KernelSpec& spec : family()) add_kernel(spec, instruction_sets, registry);
   }
 }
 
