@@ -87,6 +87,10 @@ struct Op {
 
   bool commutative = false;
 
+  // Whether its result for one sample depends on the others, though the model means them to be
+  // independent. No kernel for it is `invariant`.
+  bool spans_batch = false;
+
   // Each evaluation gives another result, so it is never folded or shared.
   bool is_random = false;
 
