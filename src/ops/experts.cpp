@@ -17,7 +17,7 @@
 namespace ridgeline::ops {
 namespace {
 
-enum Port : uint8_t { kRows, kLogits, kGate, kUp, kDown };
+enum ExpertsPort : uint8_t { kRows, kLogits, kGate, kUp, kDown };
 
 const Op& activation_of(const Attributes& attributes) {
   const std::string& name = attributes.text("activation");
@@ -63,7 +63,7 @@ Value* is_chosen(Builder& builder, Value* logits, int64_t chosen) {
 
 std::vector<Value*> decompose_experts(Builder& builder, std::span<Value* const> inputs,
                                       const Attributes& attributes) {
-  const auto wide = [&](Port port) { return widened(builder, inputs[port]); };
+  const auto wide = [&](ExpertsPort port) { return widened(builder, inputs[port]); };
   const Shape shape = inputs[kRows]->shape();
   const Dim rows = product(std::span(shape).first(shape.size() - 1));
   Value* x = reshape(builder, wide(kRows), {rows, shape.back()});
@@ -97,7 +97,7 @@ double experts_flops(const ConcreteShapes& shapes) {
 }
 
 // An expert is read if any row chooses it. This is the mean for rows that choose at random.
-double elements_read(const ConcreteShapes& shapes, int input) {
+double experts_read(const ConcreteShapes& shapes, int input) {
   const auto all = static_cast<double>(element_count(shapes.inputs[input]));
   if (input < kGate) return all;
   const double share = static_cast<double>(shapes.attributes.integer("chosen")) /
@@ -115,7 +115,7 @@ constinit const Op kMixtureOfExperts{
     .evaluate = evaluate_decomposition,
     .decompose = decompose_experts,
     .flops = experts_flops,
-    .elements_read = elements_read,
+    .elements_read = experts_read,
 };
 
 }  // namespace ridgeline::ops

@@ -40,7 +40,7 @@ Dim order_of(const Value& square, Assumptions& assumptions) {
   return same_size(shape[0], shape[1], "the sides of a square matrix", assumptions);
 }
 
-void store(const std::vector<double>& values, const Tensor& out) {
+void store_doubles(const std::vector<double>& values, const Tensor& out) {
   convert(kWide, values.data(), out.dtype(), out.mutable_data(), out.size());
 }
 
@@ -80,7 +80,7 @@ void evaluate_gram(const Evaluation& call) {
       for (size_t c = r; c < n; ++c) gram[r * n + c] += z[r] * z[c];
     }
   }
-  store(gram, call.outputs[0]);
+  store_doubles(gram, call.outputs[0]);
 }
 
 std::vector<Type> infer_cholesky(const Node& node, Assumptions& assumptions) {
@@ -109,8 +109,8 @@ void evaluate_cholesky(const Evaluation& call) {
     pivots[r] = row[r];
     for (size_t c = r; c < n; ++c) row[c] /= std::sqrt(pivots[r]);
   }
-  store(u, call.outputs[0]);
-  store(pivots, call.outputs[1]);
+  store_doubles(u, call.outputs[0]);
+  store_doubles(pivots, call.outputs[1]);
 }
 
 std::vector<Type> infer_triangular_solve(const Node& node, Assumptions& assumptions) {
@@ -135,7 +135,7 @@ void evaluate_triangular_solve(const Evaluation& call) {
       x[i] /= u[i * n + i];
     }
   }
-  store(solutions, call.outputs[0]);
+  store_doubles(solutions, call.outputs[0]);
 }
 
 Type product_type(const Node& node, Assumptions& assumptions) {

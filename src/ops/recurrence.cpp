@@ -46,7 +46,7 @@ void expect_shapes(const Node& node, const std::vector<Shape>& shapes, Assumptio
   }
 }
 
-void store(const Doubles& values, const Tensor& out) {
+void store_values(const Doubles& values, const Tensor& out) {
   convert(DType::kFloat64, values.data(), out.dtype(), out.mutable_data(), out.size());
 }
 
@@ -167,8 +167,8 @@ void evaluate_recurrence(const Evaluation& call) {
       }
     }
   }
-  store(out, call.outputs[0]);
-  store(states, call.outputs[1]);
+  store_values(out, call.outputs[0]);
+  store_values(states, call.outputs[1]);
 }
 
 double recurrence_flops(const ConcreteShapes& shapes) {
@@ -231,9 +231,9 @@ void evaluate_linear(const Evaluation& call) {
     }
     if (call.outputs.size() > 2) history.insert(history.end(), state, state + depth * width);
   }
-  store(out, call.outputs[0]);
-  store(states, call.outputs[1]);
-  if (call.outputs.size() > 2) store(history, call.outputs[2]);
+  store_values(out, call.outputs[0]);
+  store_values(states, call.outputs[1]);
+  if (call.outputs.size() > 2) store_values(history, call.outputs[2]);
 }
 
 double linear_flops(const ConcreteShapes& shapes) {

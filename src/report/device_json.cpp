@@ -62,7 +62,7 @@ Json encode(const Resolved::Availability& entry) {
 }
 
 template <class Range>
-Json encode_all(const Range& values) {
+Json encode_each(const Range& values) {
   Json list = Json::array();
   for (const auto& value : values) list.push_back(encode(value));
   return list;
@@ -85,11 +85,11 @@ Json resolved_json(const Resolved& resolved) {
   return {{"device", resolved.device},
           {"chain", resolved.chain},
           {"planning", resolved.planning},
-          {"rules", encode_all(resolved.rules)},
-          {"routes", encode_all(resolved.routes)},
+          {"rules", encode_each(resolved.rules)},
+          {"routes", encode_each(resolved.routes)},
           {"sources", resolved.sources},
-          {"availability", encode_all(resolved.availability)},
-          {"families", encode_all(resolved.families)},
+          {"availability", encode_each(resolved.availability)},
+          {"families", encode_each(resolved.families)},
           {"roofline", encode(resolved.roofline)},
           {"without_fp4", resolved.without_fp4},
           {"exec", std::move(exec)}};
@@ -102,6 +102,6 @@ std::string to_json(const NodeRoofline& roofline) {
 }
 
 std::string to_json(const Resolved& resolved) { return dump(resolved_json(resolved)); }
-std::string to_json(std::span<const DeviceInfo> devices) { return dump(encode_all(devices)); }
+std::string to_json(std::span<const DeviceInfo> devices) { return dump(encode_each(devices)); }
 
 }  // namespace ridgeline

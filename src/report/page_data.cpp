@@ -16,7 +16,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 // The characters that a row has room for in a wide window.
-constexpr size_t kLabelWidth = 48;
+constexpr size_t kPageLabelWidth = 48;
 
 // Done in one place, so that no string can be forgotten.
 void make_printable(Json& json) {
@@ -52,7 +52,7 @@ Json row_of(const Report& report, const StepGroup& group) {
 Json rows_of(const Report& report, std::span<const StepGroup> groups) {
   std::vector<std::string> labels(groups.size());
   std::ranges::transform(groups, labels.begin(), &StepGroup::name);
-  shorten(labels, kLabelWidth);
+  shorten(labels, kPageLabelWidth);
   Json rows = Json::array();
   for (size_t i = 0; i < groups.size(); ++i) {
     rows.emplace_back(row_of(report, groups[i]))["label"] = labels[i];

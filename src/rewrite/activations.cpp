@@ -130,10 +130,10 @@ Value* fuse_activation(Builder& builder, const Node& node) {
   return nullptr;
 }
 
-constexpr std::array kRules{Rule{"fuse_activation", fuse_activation}};
+constexpr std::array kActivationsRules{Rule{"fuse_activation", fuse_activation}};
 
 }  // namespace
 
-std::span<const Rule> activation_rules() { return kRules; }
+std::span<const Rule> activation_rules() { return kActivationsRules; }
 
 }  // namespace ridgeline::rewriting

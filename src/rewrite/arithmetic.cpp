@@ -87,7 +87,7 @@ Value* drop_idle_cast(Builder& builder, const Node& node) {
   return ops::cast(builder, first->inputs[0], to);
 }
 
-constexpr std::array kRules{
+constexpr std::array kArithmeticRules{
     Rule{"sink_broadcast", sink_broadcast},
     Rule{"move_constant_right", move_constant_right},
     Rule{"drop_neutral_operand", drop_neutral_operand},
@@ -98,6 +98,6 @@ constexpr std::array kRules{
 
 }  // namespace
 
-std::span<const Rule> arithmetic_rules() { return kRules; }
+std::span<const Rule> arithmetic_rules() { return kArithmeticRules; }
 
 }  // namespace ridgeline::rewriting

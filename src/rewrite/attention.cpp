@@ -299,7 +299,7 @@ Value* drop_mask_broadcast(Builder& builder, const Node& node) {
   return nullptr;
 }
 
-constexpr std::array kRules{
+constexpr std::array kAttentionRules{
     Rule{"fuse_attention", fuse_attention},
     Rule{"absorb_attention_scale", absorb_attention_scale},
     Rule{"share_key_heads", share_key_heads},
@@ -309,6 +309,6 @@ constexpr std::array kRules{
 
 }  // namespace
 
-std::span<const Rule> attention_rules() { return kRules; }
+std::span<const Rule> attention_rules() { return kAttentionRules; }
 
 }  // namespace ridgeline::rewriting

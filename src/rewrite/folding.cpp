@@ -58,13 +58,13 @@ Value* fold_sizes(Builder& builder, const Node& node) {
   return ops::cast(builder, sizes, result.dtype());
 }
 
-constexpr std::array kRules{
+constexpr std::array kFoldingRules{
     Rule{"fold_constant", fold_constant},
     Rule{"fold_sizes", fold_sizes},
 };
 
 }  // namespace
 
-std::span<const Rule> folding_rules() { return kRules; }
+std::span<const Rule> folding_rules() { return kFoldingRules; }
 
 }  // namespace ridgeline::rewriting

@@ -72,7 +72,7 @@ Value* drop_idle_gather_nd(Builder& builder, const Node& node) {
   return ops::reshape(builder, data, node.output()->shape());
 }
 
-constexpr std::array kRules{
+constexpr std::array kIndicesRules{
     Rule{"decide_comparison", decide_comparison},
     Rule{"drop_idle_gather", drop_idle_gather},
     Rule{"drop_idle_gather_nd", drop_idle_gather_nd},
@@ -80,6 +80,6 @@ constexpr std::array kRules{
 
 }  // namespace
 
-std::span<const Rule> index_rules() { return kRules; }
+std::span<const Rule> index_rules() { return kIndicesRules; }
 
 }  // namespace ridgeline::rewriting

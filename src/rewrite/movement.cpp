@@ -112,7 +112,7 @@ Value* merge_reshapes_around_transpose(Builder& builder, const Node& node) {
   return ops::transpose(builder, ops::reshape(builder, first->inputs[0], stored), perm);
 }
 
-constexpr std::array kRules{
+constexpr std::array kMovementRules{
     Rule{"drop_idle_move", drop_idle_move},
     Rule{"merge_reshapes", merge_reshapes},
     Rule{"merge_broadcasts", merge_broadcasts},
@@ -123,6 +123,6 @@ constexpr std::array kRules{
 
 }  // namespace
 
-std::span<const Rule> movement_rules() { return kRules; }
+std::span<const Rule> movement_rules() { return kMovementRules; }
 
 }  // namespace ridgeline::rewriting

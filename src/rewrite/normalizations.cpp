@@ -149,7 +149,7 @@ Value* absorb_norm_bias(Builder& builder, const Node& node) {
   });
 }
 
-constexpr std::array kRules{
+constexpr std::array kNormalizationsRules{
     Rule{"fuse_softmax", fuse_softmax},         Rule{"fuse_rms_norm", fuse_rms_norm},
     Rule{"fuse_layer_norm", fuse_layer_norm},   Rule{"absorb_norm_scale", absorb_norm_scale},
     Rule{"absorb_norm_bias", absorb_norm_bias},
@@ -157,6 +157,6 @@ constexpr std::array kRules{
 
 }  // namespace
 
-std::span<const Rule> normalization_rules() { return kRules; }
+std::span<const Rule> normalization_rules() { return kNormalizationsRules; }
 
 }  // namespace ridgeline::rewriting

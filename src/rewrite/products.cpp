@@ -130,7 +130,7 @@ Value* merge_conv_biases(Builder& builder, const Node& node) {
   return builder.add(ops::kAdd, {found->conv->output(), bias});
 }
 
-constexpr std::array kRules{
+constexpr std::array kProductsRules{
     Rule{"unflatten_matmul", unflatten_matmul},
     Rule{"absorb_conv_padding", absorb_conv_padding},
     Rule{"absorb_conv_scale", absorb_conv_scale},
@@ -139,6 +139,6 @@ constexpr std::array kRules{
 
 }  // namespace
 
-std::span<const Rule> product_rules() { return kRules; }
+std::span<const Rule> product_rules() { return kProductsRules; }
 
 }  // namespace ridgeline::rewriting

@@ -17,8 +17,9 @@
 namespace ridgeline::cpu {
 namespace {
 
-struct Scratch : ScratchPlan {
-  Scratch(const Chain& /*chain*/, const Operands& operands, const Device& device, int threads) {
+struct AttentionScratch : ScratchPlan {
+  AttentionScratch(const Chain& /*chain*/, const Operands& operands, const Device& device,
+                   int threads) {
     const int64_t width = routines_for<GemmRoutines>(device.instructions).panel_width;
     const int64_t count = operands.inputs[1].shape[2];
     // An odd number of lines, so that a strip's rows fall into different cache sets.
@@ -109,7 +110,7 @@ class Attention : public Executor {
 
   void run(const Call& call) const override {
     const int threads = call.team.threads();
-    const Scratch scratch(chain_, call, device_, threads);
+    const AttentionScratch scratch(chain_, call, device_, threads);
     for (int member = 0; member < threads; ++member) {
       *scratch.packed_head.in<int64_t>(call.scratch, member) = -1;
     }
@@ -127,7 +128,7 @@ class Attention : public Executor {
  private:
   const Attributes& attributes() const { return chain_.nodes[0]->attributes; }
 
-  void pack_head(const Call& call, const Scratch& scratch, const Strip& strip) const {
+  void pack_head(const Call& call, const AttentionScratch& scratch, const Strip& strip) const {
     const View& keys = call.inputs[1];
     const View& values = call.inputs[2];
     const int64_t head = strip.head / (call.inputs[0].shape[1] / keys.shape[1]);
@@ -150,7 +151,7 @@ class Attention : public Executor {
 
   // The query's row of a mask, contiguous.
   template <class T>
-  static const T* mask_row(const View& mask, const Call& call, const Scratch& scratch,
+  static const T* mask_row(const View& mask, const Call& call, const AttentionScratch& scratch,
                            const Strip& strip, int64_t query) {
     const T* row = row_of<T>(mask, strip.batch, strip.head, query);
     const int64_t step = mask.shape[3] == 1 ? 0 : mask.strides[3];
@@ -161,7 +162,7 @@ class Attention : public Executor {
   }
 
   // Scales and masks a query's scores, turns them into weights, and returns their sum.
-  float weigh(const Call& call, const Scratch& scratch, const Strip& strip, int64_t query,
+  float weigh(const Call& call, const AttentionScratch& scratch, const Strip& strip, int64_t query,
               float* scores, int64_t length) const {
     float scale = scale_;
     for (const View& mask : call.inputs.subspan(3)) {
@@ -178,7 +179,7 @@ class Attention : public Executor {
     return softmax_.exponentiate(scores, nullptr, scale, length);
   }
 
-  void attend(const Call& call, const Scratch& scratch, const Strip& strip) const {
+  void attend(const Call& call, const AttentionScratch& scratch, const Strip& strip) const {
     const View& queries = call.inputs[0];
     const View& out = call.outputs[0];
     const int64_t keys = call.inputs[1].shape[2];
@@ -251,7 +252,7 @@ KernelSpecs attention_kernels() {
            .outputs = {Layout::kRows},
            .accepts = accepts_float32,
            .load = load<Attention>,
-           .scratch_bytes = bytes_of<Scratch>,
+           .scratch_bytes = bytes_of<AttentionScratch>,
            .families = {"attention"}}};
 }
 

@@ -61,8 +61,9 @@ View padded_view(const View& input, const Attributes& attributes, const Bindings
   return padded;
 }
 
-struct Scratch : ScratchPlan {
-  Scratch(const Chain& chain, const Operands& operands, const Device& device, int threads)
+struct ConvolutionScratch : ScratchPlan {
+  ConvolutionScratch(const Chain& chain, const Operands& operands, const Device& device,
+                     int threads)
       : image(padded_view(operands.inputs[0], chain.nodes[0]->attributes, operands.bindings)),
         epilogue(add(Epilogue::scratch_bytes(chain), threads)) {
     if (image.shape != operands.inputs[0].shape) padded = add<float>(image.size());
@@ -111,7 +112,7 @@ class Convolution : public Executor {
     const View& input = call.inputs[0];
     const View& out = call.outputs[0];
     const Filters filters(call.inputs[1].shape, chain_);
-    Scratch scratch(chain_, call, device_, call.team.threads());
+    ConvolutionScratch scratch(chain_, call, device_, call.team.threads());
     View& image = scratch.image;
     image.data = input.data;
     if (image.shape != input.shape) {
@@ -183,7 +184,7 @@ KernelSpecs convolution_kernels() {
                return Epilogue::accepts(chain) && chain.inputs[1]->is_constant() == packed;
              },
          .load = load<Convolution>,
-         .scratch_bytes = bytes_of<Scratch>,
+         .scratch_bytes = bytes_of<ConvolutionScratch>,
          .families = {"gemm"}},
         specs);
   }

@@ -13,8 +13,9 @@ bool accepts(const Chain& chain) {
   return Epilogue::accepts(chain) && is_depthwise(*chain.nodes[0]);
 }
 
-struct Scratch : ScratchPlan {
-  Scratch(const Chain& chain, const Operands& /*operands*/, const Device& /*device*/, int threads)
+struct DepthwiseScratch : ScratchPlan {
+  DepthwiseScratch(const Chain& chain, const Operands& /*operands*/, const Device& /*device*/,
+                   int threads)
       : epilogue(add(Epilogue::scratch_bytes(chain), threads)) {}
 
   Part epilogue;
@@ -31,7 +32,7 @@ class Depthwise : public Executor {
         packed_(packed_taps(context)) {}
 
   void run(const Call& call) const override {
-    const Scratch scratch(chain_, call, device_, call.team.threads());
+    const DepthwiseScratch scratch(chain_, call, device_, call.team.threads());
     const Result result(epilogue_, call, 1);
     walk_stencil(call, window_, *device_.tuning, [&](StencilRun& run, int64_t pixel, int member) {
       run.weights = reinterpret_cast<const float*>(packed_.get());
@@ -77,7 +78,7 @@ KernelSpecs depthwise_kernels() {
                      .outputs = {Layout::kChannelsLast},
                      .accepts = accepts,
                      .load = load<Depthwise>,
-                     .scratch_bytes = bytes_of<Scratch>,
+                     .scratch_bytes = bytes_of<DepthwiseScratch>,
                      // The general kernel would fill one lane of each vector.
                      .efficiency = 8,
                      .families = {"stencil"}},

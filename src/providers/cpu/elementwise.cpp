@@ -9,10 +9,10 @@ namespace {
 // Tasks start on multiples of this, so that no two write to one cache line.
 constexpr int64_t kGranule = 64;
 
-const Program& program_of(const Chain& chain) { return chain.nodes[0]->attributes.program(); }
+const Program& group_program(const Chain& chain) { return chain.nodes[0]->attributes.program(); }
 
-struct Scratch : ScratchPlan {
-  Scratch(int64_t program_bytes, int threads) : program(add(program_bytes, threads)) {}
+struct ElementwiseScratch : ScratchPlan {
+  ElementwiseScratch(int64_t program_bytes, int threads) : program(add(program_bytes, threads)) {}
 
   Part program;
 };
@@ -20,8 +20,8 @@ struct Scratch : ScratchPlan {
 class Elementwise : public Executor {
  public:
   explicit Elementwise(const LoadContext& context)
-      : program_(program_of(context.chain), context.device),
-        program_bytes_(BlockProgram::scratch_bytes(program_of(context.chain))) {}
+      : program_(group_program(context.chain), context.device),
+        program_bytes_(BlockProgram::scratch_bytes(group_program(context.chain))) {}
 
   void run(const Call& call) const override {
     const View& result = call.outputs[0];
@@ -35,7 +35,7 @@ class Elementwise : public Executor {
       strides[port] = view(port).broadcast_strides(result.rank());
     }
     const LoopNest nest = LoopNest::in_memory_order(result.shape, strides);
-    const Scratch scratch(program_bytes_, call.team.threads());
+    const ElementwiseScratch scratch(program_bytes_, call.team.threads());
     const int64_t size = result.size();
 
     for_ranges(
@@ -61,17 +61,19 @@ class Elementwise : public Executor {
 }  // namespace
 
 KernelSpecs elementwise_kernels() {
-  return {{.name = "elementwise",
-           .source = "elementwise.cpp",
-           .implements = {"Elementwise"},
-           .inputs = {Layout::kStrided},
-           .outputs = {Layout::kStrided},
-           .accepts = [](const Chain& chain) { return BlockProgram::accepts(program_of(chain)); },
-           .load = load<Elementwise>,
-           .scratch_bytes =
-               [](const Chain& chain, const Operands&, const Device&, int threads) {
-                 return Scratch(BlockProgram::scratch_bytes(program_of(chain)), threads).bytes();
-               }}};
+  return {
+      {.name = "elementwise",
+       .source = "elementwise.cpp",
+       .implements = {"Elementwise"},
+       .inputs = {Layout::kStrided},
+       .outputs = {Layout::kStrided},
+       .accepts = [](const Chain& chain) { return BlockProgram::accepts(group_program(chain)); },
+       .load = load<Elementwise>,
+       .scratch_bytes =
+           [](const Chain& chain, const Operands&, const Device&, int threads) {
+             return ElementwiseScratch(BlockProgram::scratch_bytes(group_program(chain)), threads)
+                 .bytes();
+           }}};
 }
 
 }  // namespace ridgeline::cpu

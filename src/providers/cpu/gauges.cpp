@@ -21,7 +21,7 @@ constexpr int64_t kMaxBuffer = int64_t{512} << 20;
 constexpr int64_t kMinTrialBytes = int64_t{8} << 20;
 
 // Twice the floats that the routines take at a time.
-constexpr int64_t kGranule = 512;
+constexpr int64_t kGaugeGranule = 512;
 
 template <class Work>
 double seconds_of(const Work& work) {
@@ -84,7 +84,8 @@ double Gauges::flops_per_second(Team& team) const {
 }
 
 Bandwidth Gauges::bandwidth(Team& team, int64_t bytes) const {
-  const int64_t floats = bytes / team.threads() / int64_t{sizeof(float)} / kGranule * kGranule;
+  const int64_t floats =
+      bytes / team.threads() / int64_t{sizeof(float)} / kGaugeGranule * kGaugeGranule;
   const int64_t part_bytes = floats * int64_t{sizeof(float)};
   const int64_t passes = ceil_div(kMinTrialBytes, part_bytes);
   const auto rate = [&](const auto& pass) {

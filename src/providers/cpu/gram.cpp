@@ -8,8 +8,8 @@ namespace {
 
 // A result this narrow has too few panels to share out, so its rows are summed in parts, which are
 // added up last. The shape alone decides their number.
-constexpr int64_t kNarrow = 2 * kBlock;
-constexpr int64_t kMaxParts = 32;
+constexpr int64_t kNarrowDesign = 2 * kBlock;
+constexpr int64_t kMaxGramParts = 32;
 constexpr int64_t kMinPassesInPart = 4;
 
 template <class T>
@@ -24,9 +24,10 @@ class Gram : public ScratchPlan {
         width_(routines_.width),
         panel_count_(ceil_div(n_, width_)),
         panel_stride_(std::min(kPassDepth<T>, a_.rows) * width_ + kSkew<T>),
-        parts_(n_ > kNarrow ? 1
-                            : std::clamp<int64_t>(a_.rows / (kMinPassesInPart * kPassDepth<T>), 1,
-                                                  kMaxParts)),
+        parts_(n_ > kNarrowDesign
+                   ? 1
+                   : std::clamp<int64_t>(a_.rows / (kMinPassesInPart * kPassDepth<T>), 1,
+                                         kMaxGramParts)),
         lefts_(routines_, *this, threads),
         panels_(add<T>(panel_count_ * panel_stride_, parts_ > 1 ? threads : 1)),
         partials_(add<T>(n_ * n_, static_cast<int>(parts_ - 1))) {

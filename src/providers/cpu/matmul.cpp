@@ -49,8 +49,8 @@ void pack(const View& right, const GemmRoutines& gemm, float* packed, Team& team
       });
 }
 
-struct Scratch : ScratchPlan {
-  Scratch(const Chain& chain, const Operands& operands, const Device& device, int threads)
+struct MatmulScratch : ScratchPlan {
+  MatmulScratch(const Chain& chain, const Operands& operands, const Device& device, int threads)
       : epilogue(add(Epilogue::scratch_bytes(chain), threads)) {
     if (chain.inputs[1]->is_constant()) return;
     const auto& gemm = routines_for<GemmRoutines>(device.instructions);
@@ -86,7 +86,7 @@ class MatMul : public Executor {
     const View& left = call.inputs[0];
     const View& out = call.outputs[0];
     const RightShape right(call.inputs[1].shape);
-    const Scratch scratch(chain_, call, device_, call.team.threads());
+    const MatmulScratch scratch(chain_, call, device_, call.team.threads());
     if (!packed_) pack(call.inputs[1], gemm_, scratch.right.in<float>(call.scratch), call.team);
 
     // Over the result's row axes: the one group, the batch axes, and the rows themselves.
@@ -131,7 +131,7 @@ KernelSpecs matmul_kernels() {
                                     chain.inputs[1]->is_constant() == packed;
                            },
                        .load = load<MatMul>,
-                       .scratch_bytes = bytes_of<Scratch>,
+                       .scratch_bytes = bytes_of<MatmulScratch>,
                        .families = {"gemm"}},
                       specs);
   }

@@ -17,7 +17,7 @@ const Program* prologue_of(const Chain& chain) {
   return chain.nodes.size() > 1 ? &chain.nodes[0]->attributes.program() : nullptr;
 }
 
-bool accepts(const Chain& chain) {
+bool accepts_normalization(const Chain& chain) {
   const Program* prologue = prologue_of(chain);
   if (!accepts_float32(chain) || prologue == nullptr) return accepts_float32(chain);
   // Behind a prologue every port is strided, and only a constant is sure to be contiguous.
@@ -27,8 +27,9 @@ bool accepts(const Chain& chain) {
                      [](Value* input) { return input->is_constant(); });
 }
 
-struct Scratch : ScratchPlan {
-  Scratch(const Chain& chain, const Operands& /*operands*/, const Device& /*device*/, int threads) {
+struct NormalizeScratch : ScratchPlan {
+  NormalizeScratch(const Chain& chain, const Operands& /*operands*/, const Device& /*device*/,
+                   int threads) {
     if (const Program* program = prologue_of(chain)) {
       prologue = add(BlockProgram::scratch_bytes(*program), threads);
     }
@@ -62,7 +63,7 @@ class Normalize : public Executor {
     for (size_t i = 0; i < strides.size(); ++i) nest.strides[i].push_back(strides[i].back());
     nest.strides[0].back() = 1;
 
-    const Scratch scratch(chain_, call, device_, call.team.threads());
+    const NormalizeScratch scratch(chain_, call, device_, call.team.threads());
     const int64_t band = ceil_div(device_.tuning->normalize.band_elements, length);
     for_ranges(call.team, nest.row_count(), length, [&](int64_t begin, int64_t end, int member) {
       for (int64_t first = begin; first < end; first += band) {
@@ -99,9 +100,9 @@ KernelSpec normalization(std::string name, std::vector<std::string> implements, 
           .implements = std::move(implements),
           .inputs = {input},
           .outputs = {Layout::kRows},
-          .accepts = accepts,
+          .accepts = accepts_normalization,
           .load = load<Normalize>,
-          .scratch_bytes = bytes_of<Scratch>,
+          .scratch_bytes = bytes_of<NormalizeScratch>,
           .families = {"normalize"}};
 }
 

@@ -21,7 +21,7 @@ using ops::Cell;
 // Samples in a task: a few tiles of the product.
 constexpr int64_t kMaxSamples = 24;
 
-bool accepts(const Chain& chain) {
+bool accepts_recurrence(const Chain& chain) {
   const Cell cell = Cell::from(chain.nodes[0]->attributes);
   for (size_t i = 0; i < cell.activations.size(); ++i) {
     if (cell.activations[i].name != cell.usual_activation(i)) return false;
@@ -29,8 +29,9 @@ bool accepts(const Chain& chain) {
   return accepts_float32(chain) && !cell.peepholes && !cell.input_forget && cell.clip <= 0;
 }
 
-struct Scratch : ScratchPlan {
-  Scratch(const Chain& /*chain*/, const Operands& operands, const Device& /*device*/, int threads)
+struct RecurrenceScratch : ScratchPlan {
+  RecurrenceScratch(const Chain& /*chain*/, const Operands& operands, const Device& /*device*/,
+                    int threads)
       : gates(add<float>(samples(operands) * operands.inputs[0].shape[3], threads)),
         spare(add<float>(samples(operands) * operands.outputs[0].shape[3], threads)) {}
 
@@ -55,7 +56,7 @@ struct Rows {
 };
 
 // Samples that take a step together.
-struct Band {
+struct RecurrenceBand {
   int64_t rows;
   Rows input;
   Rows state;
@@ -94,7 +95,7 @@ class Recurrence : public Executor {
     const Sizes& shape = call.inputs[0].shape;
     ops::check_lengths({call.inputs[4].as<int64_t>(), static_cast<size_t>(shape[1])}, shape[0]);
     copy_view(call.inputs[3], call.outputs[1]);
-    const Scratch scratch(chain_, call, device_, call.team.threads());
+    const RecurrenceScratch scratch(chain_, call, device_, call.team.threads());
     const int64_t for_threads = std::min(ceil_div(call.team.threads(), shape[2]), shape[1]);
     const int64_t bands = std::max(ceil_div(shape[1], kMaxSamples), for_threads);
     call.team.for_each(bands * shape[2], [&](int64_t task, int member) {
@@ -139,14 +140,14 @@ class Recurrence : public Executor {
           ++first;
           continue;
         }
-        const Band band{rows,
-                        rows_of(call.inputs[0], step * shape[1] + first),
-                        rows_of(call.outputs[1], first),
-                        gates,
-                        spare,
-                        reinterpret_cast<const float*>(packed_.get()) +
-                            direction * cell_.gates() * gate_floats(),
-                        call.inputs[2].as<float>() + direction * shape[3]};
+        const RecurrenceBand band{rows,
+                                  rows_of(call.inputs[0], step * shape[1] + first),
+                                  rows_of(call.outputs[1], first),
+                                  gates,
+                                  spare,
+                                  reinterpret_cast<const float*>(packed_.get()) +
+                                      direction * cell_.gates() * gate_floats(),
+                                  call.inputs[2].as<float>() + direction * shape[3]};
         advance(band);
         for (int64_t row = 0; row < rows; ++row) std::copy_n(band.state[row], hidden_, out[row]);
         first += rows;
@@ -154,7 +155,7 @@ class Recurrence : public Executor {
     }
   }
 
-  void advance(const Band& band) const {
+  void advance(const RecurrenceBand& band) const {
     if (cell_.kind == Cell::Kind::kGru) return advance_gru(band);
     project(band, 0, cell_.gates(), band.state, band.input);
     if (cell_.kind == Cell::Kind::kPlain) return apply(tanh_, band, band.state, band.gates);
@@ -173,7 +174,7 @@ class Recurrence : public Executor {
     apply(multiply_, band, band.state, candidate, output);
   }
 
-  void advance_gru(const Band& band) const {
+  void advance_gru(const RecurrenceBand& band) const {
     const Rows update = band.gates;
     const Rows reset = update.from(hidden_);
     const Rows candidate = reset.from(hidden_);
@@ -195,7 +196,8 @@ class Recurrence : public Executor {
   }
 
   // Sets `count` gates from `first` on to those of `start`, plus `left` times their weights.
-  void project(const Band& band, int64_t first, int64_t count, Rows left, Rows start) const {
+  void project(const RecurrenceBand& band, int64_t first, int64_t count, Rows left,
+               Rows start) const {
     std::array<const float*, kMaxSamples> rows;
     for (int64_t row = 0; row < band.rows; ++row) {
       rows[row] = left[row];
@@ -214,7 +216,7 @@ class Recurrence : public Executor {
     }
   }
 
-  void apply(VectorLoop loop, const Band& band, Rows out, Rows a, Rows b = {}) const {
+  void apply(VectorLoop loop, const RecurrenceBand& band, Rows out, Rows a, Rows b = {}) const {
     const std::array inputs{a.operand(), b.operand()};
     loop(inputs.data(), out.operand(), band.rows, hidden_);
   }
@@ -240,9 +242,9 @@ KernelSpecs recurrence_kernels() {
            .implements = {"Recurrence"},
            .inputs = {Layout::kRowMajor, Layout::kPacked, Layout::kRowMajor},
            .outputs = {Layout::kRowMajor},
-           .accepts = accepts,
+           .accepts = accepts_recurrence,
            .load = load<Recurrence>,
-           .scratch_bytes = bytes_of<Scratch>}};
+           .scratch_bytes = bytes_of<RecurrenceScratch>}};
 }
 
 }  // namespace ridgeline::cpu

@@ -24,12 +24,12 @@ namespace {
 // Results that are accumulated side by side. Their lanes fill one chunk's buffer.
 constexpr int64_t kStripColumns = kReductionChunk / kReductionLanes;
 
-const Program* prologue_of(const Chain& chain) {
+const Program* reduced_program(const Chain& chain) {
   return chain.nodes.size() > 1 ? &chain.nodes[0]->attributes.program() : nullptr;
 }
 
-struct Scratch : ScratchPlan {
-  Scratch(const Chain& chain, const Operands& operands, const Device& /*device*/, int threads)
+struct ReduceScratch : ScratchPlan {
+  ReduceScratch(const Chain& chain, const Operands& operands, const Device& /*device*/, int threads)
       : domain(evaluate(chain.nodes.back()->inputs[0]->shape(), operands.bindings)),
         results(operands.outputs.back().size()),
         length(element_count(domain) / results),
@@ -37,7 +37,7 @@ struct Scratch : ScratchPlan {
         partials(add<float>(results * chunks)),
         terms(add<float>(kReductionChunk, threads)),
         lanes(add<float>(kReductionChunk, threads)) {
-    if (const Program* program = prologue_of(chain)) {
+    if (const Program* program = reduced_program(chain)) {
       prologue = add(BlockProgram::scratch_bytes(*program), threads);
     }
   }
@@ -103,7 +103,7 @@ class Reduce : public Executor {
                    .find(min   ? "Min"
                          : max ? "Max"
                                : "Add");
-    if (const Program* program = prologue_of(chain_)) prologue_.emplace(*program, device_);
+    if (const Program* program = reduced_program(chain_)) prologue_.emplace(*program, device_);
     // Chosen by symbolic shape: by a call's sizes, the order could depend on the batch.
     for (size_t i = chain_.inputs.size(); i-- > 0;) {
       if (chain_.inputs[i]->shape() == node_.inputs[0]->shape()) guide_ = i;
@@ -111,7 +111,7 @@ class Reduce : public Executor {
   }
 
   void run(const Call& call) const override {
-    const Scratch scratch(chain_, call, device_, call.team.threads());
+    const ReduceScratch scratch(chain_, call, device_, call.team.threads());
     const Loops loops(call, scratch.domain, node_.attributes.integers("axes"), guide_);
     auto* partials = scratch.partials.in<float>(call.scratch);
 
@@ -152,7 +152,7 @@ class Reduce : public Executor {
   // One chunk, [begin, end), of a result's sequence.
   struct Piece {
     const Call& call;
-    const Scratch& scratch;
+    const ReduceScratch& scratch;
     const Loops& loops;
     int member;
     int64_t result;
@@ -231,7 +231,7 @@ class Reduce : public Executor {
     std::copy_n(lanes, columns, to);
   }
 
-  float total(const float* partials, const Scratch& scratch) const {
+  float total(const float* partials, const ReduceScratch& scratch) const {
     double total = identity_;
     for (int64_t chunk = 0; chunk < scratch.chunks; ++chunk) {
       const double part = partials[chunk * scratch.results];
@@ -257,7 +257,7 @@ class Reduce : public Executor {
 };
 
 bool accepts(const Chain& chain) {
-  const Program* prologue = prologue_of(chain);
+  const Program* prologue = reduced_program(chain);
   return accepts_float32(chain) && (prologue == nullptr || BlockProgram::accepts(*prologue));
 }
 
@@ -270,8 +270,8 @@ KernelSpecs reduce_kernels() {
                                  {"min", "ReduceMin"},
                                  {"max", "ReduceMax"}}) {
     KernelSpec spec{
-        name,         "reduce.cpp",     {op}, {Layout::kStrided}, {Layout::kStrided}, accepts,
-        load<Reduce>, bytes_of<Scratch>};
+        name,         "reduce.cpp",           {op}, {Layout::kStrided}, {Layout::kStrided}, accepts,
+        load<Reduce>, bytes_of<ReduceScratch>};
     specs.push_back(spec);
     spec.name.insert(0, "elementwise_");
     spec.implements.insert(spec.implements.begin(), "Elementwise");

@@ -69,8 +69,9 @@ bool accepts(const Chain& chain) {
          (!image.is_constant() || image.constant() >= kMinImageElements);
 }
 
-struct Scratch : ScratchPlan {
-  Scratch(const Chain& chain, const Operands& operands, const Device& /*device*/, int threads) {
+struct SeparableScratch : ScratchPlan {
+  SeparableScratch(const Chain& chain, const Operands& operands, const Device& /*device*/,
+                   int threads) {
     const size_t middle = depthwise_stage(chain);
     Sizes wide = operands.inputs[0].shape;
     wide[1] = channels = operands.inputs[2 * middle + 1].shape[0];
@@ -110,8 +111,8 @@ struct Stages {
 // One member's way down a band of lines.
 class Band {
  public:
-  Band(const Stages& stages, const Device& device, const Call& call, const Scratch& scratch,
-       int member)
+  Band(const Stages& stages, const Device& device, const Call& call,
+       const SeparableScratch& scratch, int member)
       : stages_(stages),
         gemm_(routines_for<GemmRoutines>(device.instructions)),
         stencil_(routines_for<StencilRoutines>(device.instructions)),
@@ -231,7 +232,7 @@ class Band {
   const GemmRoutines& gemm_;
   const StencilRoutines& stencil_;
   const Call& call_;
-  const Scratch& scratch_;
+  const SeparableScratch& scratch_;
   const StencilAxis& down_;
   const StencilAxis& across_;
   std::vector<ReachSpan> spans_;
@@ -262,7 +263,7 @@ class Separable : public Executor {
 
   void run(const Call& call) const override {
     const int threads = call.team.threads();
-    const Scratch scratch(chain_, call, device_, threads);
+    const SeparableScratch scratch(chain_, call, device_, threads);
     const int64_t lines = call.outputs[0].shape[0] * call.outputs[0].shape[2];
     const int64_t each = std::clamp<int64_t>(lines / (threads * kMinTaskLines), 1, kTasksPerMember);
     const int64_t tasks = threads == 1 ? 1 : std::min(lines, threads * each);
@@ -287,7 +288,7 @@ KernelSpecs separable_kernels() {
                   .outputs = {Layout::kChannelsLast},
                   .accepts = accepts,
                   .load = load<Separable>,
-                  .scratch_bytes = bytes_of<Scratch>,
+                  .scratch_bytes = bytes_of<SeparableScratch>,
                   .families = {"stencil"}};
   KernelSpecs specs;
   for (const char* name : {"separable", "bottleneck"}) {

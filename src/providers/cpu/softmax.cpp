@@ -12,8 +12,9 @@ namespace {
 
 int64_t axis_of(const Chain& chain) { return chain.nodes[0]->attributes.integer("axis"); }
 
-struct Scratch : ScratchPlan {
-  Scratch(const Chain& chain, const Operands& operands, const Device& /*device*/, int threads) {
+struct SoftmaxScratch : ScratchPlan {
+  SoftmaxScratch(const Chain& chain, const Operands& operands, const Device& /*device*/,
+                 int threads) {
     const int64_t axis = axis_of(chain);
     contiguous = operands.inputs[0].strides[axis] == 1 && operands.outputs[0].strides[axis] == 1;
     if (!contiguous) line = add<float>(operands.outputs[0].shape[axis], threads);
@@ -33,7 +34,7 @@ class Softmax : public Executor {
   void run(const Call& call) const override {
     const View& in = call.inputs[0];
     const View& out = call.outputs[0];
-    const Scratch scratch(chain_, call, device_, call.team.threads());
+    const SoftmaxScratch scratch(chain_, call, device_, call.team.threads());
     const int64_t axis = axis_of(chain_);
     const int64_t length = out.shape[axis];
     Sizes others = out.shape;
@@ -72,7 +73,7 @@ KernelSpecs softmax_kernels() {
            .outputs = {Layout::kStrided},
            .accepts = accepts_float32,
            .load = load<Softmax>,
-           .scratch_bytes = bytes_of<Scratch>}};
+           .scratch_bytes = bytes_of<SoftmaxScratch>}};
 }
 
 }  // namespace ridgeline::cpu

@@ -55,8 +55,8 @@ double count_flops(const Chain& /*chain*/, const Operands& operands) {
                              (filters.side() + filters.tile) * gather * filters.outputs);
 }
 
-struct Scratch : ScratchPlan, Tiling {
-  Scratch(const Chain& chain, const Operands& operands, const Device& device, int threads)
+struct WinogradScratch : ScratchPlan, Tiling {
+  WinogradScratch(const Chain& chain, const Operands& operands, const Device& device, int threads)
       : Tiling(operands) {
     // With tiles enough, each member keeps chunks of its own in its cache and reads all the
     // filters. Otherwise the members share each chunk, and divide the filters.
@@ -106,7 +106,7 @@ class Winograd : public Executor {
   }
 
   void run(const Call& call) const override {
-    const Scratch scratch(chain_, call, device_, call.team.threads());
+    const WinogradScratch scratch(chain_, call, device_, call.team.threads());
     const Result result(epilogue_, call, 1);
     const Sizes pads = evaluate(pads_, call.bindings);
     const auto run_chunk = [&](int64_t index, int owner, const auto& for_each) {
@@ -152,7 +152,7 @@ class Winograd : public Executor {
     }
 
     const Call& call;
-    const Scratch& scratch;
+    const WinogradScratch& scratch;
     int64_t first;
     int64_t tiles;
     float* inputs;
@@ -240,7 +240,7 @@ KernelSpecs winograd_kernels() {
                      .outputs = {Layout::kChannelsLast},
                      .accepts = accepts,
                      .load = load<Winograd>,
-                     .scratch_bytes = bytes_of<Scratch>,
+                     .scratch_bytes = bytes_of<WinogradScratch>,
                      .flops = count_flops,
                      .efficiency = 2,
                      .families = {"winograd"}},

@@ -123,7 +123,7 @@ Value* shrink(Expansion& node, Value* x) {
   return node.apply(kWhere, {node.apply(kLess, {x, -limit}), node.apply(kAdd, {x, bias}), above});
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kActivationsTable = std::to_array<Operator>({
     {"Celu", 12, widened<celu>},
     {"Clip", 6, clip},
     {"Elu", 6, widened<elu>},
@@ -146,6 +146,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> activation_operators() { return kOperators; }
+std::span<const Operator> activation_operators() { return kActivationsTable; }
 
 }  // namespace ridgeline::onnx

@@ -94,14 +94,14 @@ Outputs rotary_embedding(Expansion& node) {
   return {node.input(0)->rank() == 3 ? merge_heads(node, x) : x};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kAttentionTable = std::to_array<Operator>({
     {"Attention", 23, attention},
     {"RotaryEmbedding", 23, rotary_embedding},
 });
 
 }  // namespace
 
-std::span<const Operator> attention_operators() { return kOperators; }
+std::span<const Operator> attention_operators() { return kAttentionTable; }
 
 Value* split_heads(const Expansion& node, Value* x, const Dim& heads) {
   expect_rank(x, 3, 3);

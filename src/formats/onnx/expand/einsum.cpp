@@ -227,13 +227,13 @@ Outputs grouped_matmul(Expansion& node) {
   return {node.cast(node.call("GatherND", {all, places}), x->dtype())};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kEinsumTable = std::to_array<Operator>({
     {"Einsum", 12, einsum},
     {"GroupedMatMul", 29, grouped_matmul},
 });
 
 }  // namespace
 
-std::span<const Operator> einsum_operators() { return kOperators; }
+std::span<const Operator> einsum_operators() { return kEinsumTable; }
 
 }  // namespace ridgeline::onnx

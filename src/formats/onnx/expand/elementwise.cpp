@@ -130,7 +130,7 @@ Outputs dropout(Expansion& node) {
   return {x, node.fill(node.scalar(node.opset() < 10 ? x->dtype() : DType::kBool, 1), x->shape())};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kElementwiseTable = std::to_array<Operator>({
     {"Abs", 6, unary<kAbs>},
     {"Acos", 7, unary<kAcos>},
     {"Acosh", 9, unary<kAcosh>},
@@ -193,6 +193,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> elementwise_operators() { return kOperators; }
+std::span<const Operator> elementwise_operators() { return kElementwiseTable; }
 
 }  // namespace ridgeline::onnx

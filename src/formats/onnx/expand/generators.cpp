@@ -124,7 +124,7 @@ Outputs one_hot(Expansion& node) {
                               slice_axis(node.builder(), values, 0, 0, 1)})};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kGeneratorsTable = std::to_array<Operator>({
     {"Constant", 1, constant},
     {"ConstantOfShape", 9, constant_of_shape},
     {"EyeLike", 9, eye_like},
@@ -136,6 +136,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> generator_operators() { return kOperators; }
+std::span<const Operator> generator_operators() { return kGeneratorsTable; }
 
 }  // namespace ridgeline::onnx

@@ -59,7 +59,7 @@ Outputs gemm(Expansion& node) {
 
 Outputs determinant(Expansion& node) { return {node.apply(ops::kDeterminant, {node.input(0)})}; }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kMatmulTable = std::to_array<Operator>({
     {"Det", 11, determinant},
     {"Gemm", 7, gemm},
     {"MatMul", 1, matmul},
@@ -67,6 +67,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> matmul_operators() { return kOperators; }
+std::span<const Operator> matmul_operators() { return kMatmulTable; }
 
 }  // namespace ridgeline::onnx

@@ -17,7 +17,7 @@ namespace {
 
 using namespace ops;
 
-constexpr double kDefaultEpsilon = 1e-12;
+constexpr double kSkipEpsilon = 1e-12;
 
 // x plus the input `index`, if there is one.
 Value* plus_input(Expansion& node, Value* x, size_t index) {
@@ -39,7 +39,7 @@ Outputs quick_gelu(Expansion& node) {
 
 Value* normalized(Expansion& node, std::string_view type, std::vector<Value*> inputs) {
   return node.call(type, std::move(inputs),
-                   {attribute("epsilon", node.real("epsilon", kDefaultEpsilon))});
+                   {attribute("epsilon", node.real("epsilon", kSkipEpsilon))});
 }
 
 template <bool kCentres>
@@ -122,7 +122,7 @@ Outputs fused_convolution(Expansion& node) {
   return {activated(node, result, std::move(parameters))};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kMicrosoftTable = std::to_array<Operator>({
     {"BiasGelu", 1, biased_gelu<kGelu>},
     {"EmbedLayerNormalization", 1, embed_layer_normalization},
     {"FastGelu", 1, biased_gelu<kGeluTanh>},
@@ -137,6 +137,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> microsoft_operators() { return kOperators; }
+std::span<const Operator> microsoft_operators() { return kMicrosoftTable; }
 
 }  // namespace ridgeline::onnx

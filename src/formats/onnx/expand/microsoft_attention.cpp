@@ -62,7 +62,7 @@ Value* attend(Expansion& node, const std::array<Value*, 3>& qkv, const Value* pa
   return merge_heads(node, attention.expand()[0]);
 }
 
-Outputs attention(Expansion& node) {
+Outputs packed_attention(Expansion& node) {
   refuse(node.flag("past_present_share_buffer"), "a shared buffer for past and present");
   refuse(node.flag("do_rotary"), "do_rotary");
   node.ignore("rotary_embedding_dim");
@@ -129,7 +129,7 @@ Value* positions_from(const Expansion& node, Value* first, const Dim& tokens) {
       kAdd, {node.reshape(first, {product(first->shape()), 1}), positions(node, tokens, 0)});
 }
 
-Outputs rotary_embedding(Expansion& node) {
+Outputs microsoft_rotary(Expansion& node) {
   refuse(node.flag("is_packed_batching"), "packed batching");
   refuse(node.real("scale", 1) != 1, "a scale");
   Value* x = node.input(0);
@@ -217,15 +217,15 @@ Outputs group_query_attention(Expansion& node) {
   return {merge_heads(node, attention.expand()[0]), k, v};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
-    {"Attention", 1, attention},
+constexpr auto kMicrosoftAttentionTable = std::to_array<Operator>({
+    {"Attention", 1, packed_attention},
     {"GroupQueryAttention", 1, group_query_attention},
     {"MultiHeadAttention", 1, multi_head_attention},
-    {"RotaryEmbedding", 1, rotary_embedding},
+    {"RotaryEmbedding", 1, microsoft_rotary},
 });
 
 }  // namespace
 
-std::span<const Operator> microsoft_attention_operators() { return kOperators; }
+std::span<const Operator> microsoft_attention_operators() { return kMicrosoftAttentionTable; }
 
 }  // namespace ridgeline::onnx

@@ -228,7 +228,7 @@ Outputs local_response_norm(Expansion& node) {
   return {node.cast(result, node.input(0)->dtype())};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kNormalizationTable = std::to_array<Operator>({
     {"BatchNormalization", 7, batch_norm},
     {"GroupNormalization", 18, group_norm},
     {"Hardmax", 1, along_axis<hardmax>},
@@ -245,6 +245,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> normalization_operators() { return kOperators; }
+std::span<const Operator> normalization_operators() { return kNormalizationTable; }
 
 }  // namespace ridgeline::onnx

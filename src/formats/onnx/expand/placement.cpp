@@ -99,7 +99,7 @@ Outputs top_k(Expansion& node) {
   return {node.builder().add(kGatherElements, {x, indices}, {{"axis", axis}}), indices};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kPlacementTable = std::to_array<Operator>({
     {"CenterCropPad", 18, center_crop_pad},
     {"ReverseSequence", 10, reverse_sequence},
     {"Scatter", 9, scatter<kScatterElements>},
@@ -111,6 +111,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> placement_operators() { return kOperators; }
+std::span<const Operator> placement_operators() { return kPlacementTable; }
 
 }  // namespace ridgeline::onnx

@@ -234,7 +234,7 @@ Outputs causal_convolution(Expansion& node) {
   return {node.cast(activates ? node.apply(kSilu, {result}) : result, x->dtype()), present};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kRecurrentTable = std::to_array<Operator>({
     {"CausalConvWithState", 27, causal_convolution},
     {"GRU", 7, layer<Cell::Kind::kGru>},
     {"LSTM", 7, layer<Cell::Kind::kLstm>},
@@ -244,6 +244,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> recurrent_operators() { return kOperators; }
+std::span<const Operator> recurrent_operators() { return kRecurrentTable; }
 
 }  // namespace ridgeline::onnx

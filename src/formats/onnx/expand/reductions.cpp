@@ -111,7 +111,7 @@ Outputs running_total(Expansion& node) {
                               {"reverse", int64_t{node.flag("reverse")}}})};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kReductionsTable = std::to_array<Operator>({
     {"ArgMax", 1, position<kArgMax>},
     {"ArgMin", 1, position<kArgMin>},
     {"CumProd", 26, running_total<kCumProd>},
@@ -134,6 +134,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> reduction_operators() { return kOperators; }
+std::span<const Operator> reduction_operators() { return kReductionsTable; }
 
 }  // namespace ridgeline::onnx

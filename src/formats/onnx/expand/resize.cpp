@@ -252,7 +252,7 @@ Outputs max_roi_pool(Expansion& node) {
                        {"samples", int64_t{0}}});
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kResizeTable = std::to_array<Operator>({
     {"AffineGrid", 20, affine_grid},
     {"GridSample", 16, grid_sample},
     {"MaxRoiPool", 1, max_roi_pool},
@@ -263,6 +263,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> resize_operators() { return kOperators; }
+std::span<const Operator> resize_operators() { return kResizeTable; }
 
 }  // namespace ridgeline::onnx

@@ -107,7 +107,7 @@ Outputs split(Expansion& node) {
   return parts;
 }
 
-Outputs concat(Expansion& node) {
+Outputs concatenate(Expansion& node) {
   const int axis = checked_axis(node.integer("axis"), node.input(0)->rank());
   return {ops::concat(node.builder(), node.all_inputs(), axis)};
 }
@@ -179,8 +179,8 @@ Outputs triangle(Expansion& node) {
   return {node.apply(ops::kWhere, {kept, x, 0.0})};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
-    {"Concat", 4, concat},
+constexpr auto kSelectionTable = std::to_array<Operator>({
+    {"Concat", 4, concatenate},
     {"Gather", 1, gather<ops::kGather>},
     {"GatherElements", 11, gather<ops::kGatherElements>},
     {"GatherND", 11, gather_nd},
@@ -192,6 +192,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> selection_operators() { return kOperators; }
+std::span<const Operator> selection_operators() { return kSelectionTable; }
 
 }  // namespace ridgeline::onnx

@@ -168,7 +168,7 @@ Outputs space_to_depth(Expansion& node) {
                   {in[0], in[1] * block * block, height, width})};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kShapesTable = std::to_array<Operator>({
     {"DepthToSpace", 1, depth_to_space},
     {"Expand", 8, expand},
     {"Flatten", 1, flatten},
@@ -182,6 +182,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> shape_operators() { return kOperators; }
+std::span<const Operator> shape_operators() { return kShapesTable; }
 
 }  // namespace ridgeline::onnx

@@ -17,7 +17,7 @@ namespace {
 
 using namespace ops;
 
-constexpr DType kWide = DType::kFloat64;
+constexpr DType kAngleType = DType::kFloat64;
 
 // A signal with both parts on its last axis.
 Value* as_complex(const Expansion& node, Value* x) {
@@ -96,9 +96,9 @@ Outputs short_time_transform(Expansion& node) {
 // The sum of terms[k] · cos(2πkn / period).
 Outputs cosine_window(Expansion& node, std::initializer_list<double> terms) {
   const Dim size = size_in(node, node.input(0), 0);
-  Value* period = size_value(node, node.flag("periodic", true) ? size : size - 1, kWide);
-  Value* turns = node.apply(kDiv, {node.cast(positions(node, size, 0), kWide), period});
-  Value* sum = node.scalar(kWide, 0);
+  Value* period = size_value(node, node.flag("periodic", true) ? size : size - 1, kAngleType);
+  Value* turns = node.apply(kDiv, {node.cast(positions(node, size, 0), kAngleType), period});
+  Value* sum = node.scalar(kAngleType, 0);
   double frequency = 0;
   for (const double term : terms) {
     Value* wave = node.apply(kCos, {node.apply(kMul, {turns, 2 * std::numbers::pi * frequency++})});
@@ -121,21 +121,22 @@ Outputs mel_weights(Expansion& node) {
   const Dim count = size_in(node, node.input(0), 0);
   const Dim length = size_in(node, node.input(1), 1);
   const auto number = [&](size_t index) {
-    return node.reshape(node.cast(node.input(index), kWide), {});
+    return node.reshape(node.cast(node.input(index), kAngleType), {});
   };
   const auto pitch = [&](size_t index) {
     return log_one_plus(node, node.apply(kDiv, {number(index), kKneeHertz}));
   };
   Value* lowest = pitch(3);
-  Value* step =
-      node.apply(kDiv, {node.apply(kSub, {pitch(4), lowest}), size_value(node, count + 2, kWide)});
+  Value* step = node.apply(
+      kDiv, {node.apply(kSub, {pitch(4), lowest}), size_value(node, count + 2, kAngleType)});
   Value* pitches = node.apply(
-      kAdd, {node.apply(kMul, {node.cast(positions(node, count + 2, 0), kWide), step}), lowest});
+      kAdd,
+      {node.apply(kMul, {node.cast(positions(node, count + 2, 0), kAngleType), step}), lowest});
   Value* hertz = node.apply(kMul, {node.call("Expm1", {pitches}), kKneeHertz});
-  Value* corners = node.apply(kMul, {hertz, size_value(node, length + 1, kWide)});
+  Value* corners = node.apply(kMul, {hertz, size_value(node, length + 1, kAngleType)});
   corners = node.apply(kFloor, {node.apply(kDiv, {corners, number(2)})});
 
-  Value* bins = node.cast(positions(node, floor_div(length, 2) + 1, 1), kWide);
+  Value* bins = node.cast(positions(node, floor_div(length, 2) + 1, 1), kAngleType);
   Value* peaks = part_of(node, corners, 0, 1, count);
   const auto slope = [&](int64_t first) {  // Infinite where a side has no width.
     Value* feet = part_of(node, corners, 0, first, count);
@@ -147,7 +148,7 @@ Outputs mel_weights(Expansion& node) {
   return {node.cast(weights, node.dtype("output_datatype", DType::kFloat32))};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kSignalsTable = std::to_array<Operator>({
     {"BlackmanWindow", 17, blackman},
     {"DFT", 17, fourier_transform},
     {"HammingWindow", 17, hamming},
@@ -158,6 +159,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> signal_operators() { return kOperators; }
+std::span<const Operator> signal_operators() { return kSignalsTable; }
 
 }  // namespace ridgeline::onnx

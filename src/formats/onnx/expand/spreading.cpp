@@ -261,7 +261,7 @@ Outputs deformable_convolution(Expansion& node) {
   return {node.cast(replace_axes(node, result, 2, 3, stops), node.input(0)->dtype())};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kSpreadingTable = std::to_array<Operator>({
     {"Col2Im", 18, columns_to_image},
     {"ConvTranspose", 1, conv_transpose},
     {"DeformConv", 19, deformable_convolution},
@@ -270,6 +270,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> spreading_operators() { return kOperators; }
+std::span<const Operator> spreading_operators() { return kSpreadingTable; }
 
 }  // namespace ridgeline::onnx

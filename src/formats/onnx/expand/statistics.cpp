@@ -132,7 +132,7 @@ Outputs multinomial(Expansion& node) {
   return {join_axes(node, reduce_over(node, kReduceSum, reached, {2}), 1)};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kStatisticsTable = std::to_array<Operator>({
     {"Bernoulli", 15, like_input<bernoulli>},
     {"Multinomial", 7, multinomial},
     {"NegativeLogLikelihoodLoss", 12, negative_log_likelihood},
@@ -145,6 +145,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> statistics_operators() { return kOperators; }
+std::span<const Operator> statistics_operators() { return kStatisticsTable; }
 
 }  // namespace ridgeline::onnx

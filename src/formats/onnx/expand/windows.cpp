@@ -96,7 +96,7 @@ Outputs lp_pool(Expansion& node) {
   return {node.cast(root(node, sum, p), node.input(0)->dtype())};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kWindowsTable = std::to_array<Operator>({
     {"AveragePool", 7, average_pool},
     {"Conv", 1, convolution},
     {"LpPool", 2, lp_pool},
@@ -105,7 +105,7 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> window_operators() { return kOperators; }
+std::span<const Operator> window_operators() { return kWindowsTable; }
 
 Sizes read_list(Expansion& node, std::string_view name, size_t count, int64_t least) {
   Sizes values = node.integers(name).value_or(Sizes(count, least));
