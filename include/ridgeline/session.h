@@ -18,6 +18,7 @@
 #include "ridgeline/precision.h"
 #include "ridgeline/report.h"
 #include "ridgeline/run_options.h"
+#include "ridgeline/state.h"
 #include "ridgeline/tensor_map.h"
 
 namespace ridgeline {
@@ -99,6 +100,9 @@ struct Workload {
   std::map<std::string, int64_t> dims;
   std::map<std::string, std::vector<int64_t>> shapes;
   TensorMap inputs;
+
+  // For explain() alone: the call is one with a State, which holds so many positions.
+  std::optional<int64_t> past;
 };
 
 class Engine;
@@ -133,6 +137,13 @@ class Session {
 
   // With a timeout, or a token that cancels it.
   TensorMap run(const TensorMap& inputs, const RunOptions& options) const;
+
+  // With a state, which feeds the past and takes in the present. Those outputs are left out.
+  TensorMap run(const TensorMap& inputs, State& state) const;
+
+  // An empty state, for one conversation or one batch of them. Throws InputError if the model has
+  // nothing to keep.
+  State new_state(const StateOptions& options = {}) const;
 
   // The plan that run() uses for this workload. With `measure` it is run and each step timed.
   Report explain(const Workload& workload = {}, bool measure = false) const;

@@ -36,6 +36,7 @@ struct KernelSpec {
 using KernelSpecs = std::vector<KernelSpec>;
 
 KernelSpecs attention_kernels();
+KernelSpecs cache_write_kernels();
 KernelSpecs cholesky_kernels();
 KernelSpecs convolution_kernels();
 KernelSpecs depthwise_kernels();
@@ -50,6 +51,7 @@ KernelSpecs pool_kernels();
 KernelSpecs recurrence_kernels();
 KernelSpecs reduce_kernels();
 KernelSpecs resample_kernels();
+KernelSpecs rotary_kernels();
 KernelSpecs separable_kernels();
 KernelSpecs softmax_kernels();
 KernelSpecs source_kernels();
