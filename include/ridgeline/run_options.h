@@ -23,7 +23,7 @@ class CancelToken {
   std::shared_ptr<std::atomic<bool>> cancelled_ = std::make_shared<std::atomic<bool>>(false);
 };
 
-// A run stops between two steps or iterations, throws Cancelled and leaves the session usable.
+// A run that is stopped, even within a step, throws Cancelled and leaves the session usable.
 struct RunOptions {
   std::optional<double> timeout;  // Seconds from the start of the call.
   std::optional<CancelToken> cancel;

@@ -4,15 +4,18 @@
 
 #include <algorithm>
 #include <atomic>
-#include <mutex>
+#include <cstdint>
 #include <set>
 
+#include "base/os/allowance.h"
+#include "base/os/fork.h"
 #include "base/os/threads.h"
 
 namespace ridgeline {
 namespace {
 
 std::atomic<int> known_cores = 0;
+std::atomic<uint64_t> counted_in = UINT64_MAX;  // The child of a fork is often given other cores.
 
 int count_cores() {
   const std::vector<int> allowed = os::allowed_processors();
@@ -28,13 +31,17 @@ int count_cores() {
 
 }  // namespace
 
+int count_usable_cores() {
+  const os::ForkGuard guard;
+  const int cores = count_cores();
+  known_cores = cores;
+  counted_in = os::fork_generation();
+  return cores;
+}
+
 int usable_cores() {
-  if (known_cores.load(std::memory_order_relaxed) == 0) {
-    static std::once_flag once;
-    std::call_once(once, os::after_fork_in_child, [] { known_cores = 0; });
-    known_cores = count_cores();
-  }
-  return known_cores.load(std::memory_order_relaxed);
+  const bool known = counted_in.load(std::memory_order_acquire) == os::fork_generation();
+  return known ? known_cores.load(std::memory_order_relaxed) : count_usable_cores();
 }
 
 }  // namespace ridgeline

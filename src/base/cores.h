@@ -1,10 +1,12 @@
-// How many threads can make progress at once.
+// How many threads are worth running.
 #pragma once
 
 namespace ridgeline {
 
-// The physical cores in this process's affinity mask, held to its CPU quota. Read once, and again
-// in the child of a fork. Two hardware threads of one core share its FMA units, so they count once.
+// The physical cores in the affinity mask, held to the control group's quota. At least 1.
+int count_usable_cores();
+
+// What that last gave in this process, at no cost.
 int usable_cores();
 
 }  // namespace ridgeline

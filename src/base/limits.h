@@ -1,4 +1,4 @@
-// Limits on what a model may ask for. Each is far above real use.
+// Limits on what a model may ask for. Each is far above real use, and has a row in docs/limits.md.
 #pragma once
 
 #include <cstdint>
@@ -15,6 +15,11 @@ inline constexpr int64_t kMaxDimSize = 10'000;
 
 // Operators between a folded constant and the file's bytes. Deeper chains run as steps.
 inline constexpr int kMaxRecipeDepth = 64;
+
+// Elements written and FLOPs that one folded constant may cost: a fixed allowance, and so much for
+// each element that it reads from the file. Dearer ones run as steps, which can be stopped.
+inline constexpr int64_t kMaxFoldWork = int64_t{1} << 24;
+inline constexpr int64_t kMaxFoldWorkPerElement = 256;
 
 // Nodes in a model, once its local functions are inlined, and the bytes of names that adds.
 inline constexpr int64_t kMaxModelNodes = 1'000'000;

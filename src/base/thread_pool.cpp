@@ -4,11 +4,14 @@
 #include <atomic>
 #include <chrono>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <thread>
+#include <utility>
 
 #include "base/cores.h"
+#include "base/os/fork.h"
 #include "base/os/memory.h"
 #include "base/os/threads.h"
 
@@ -43,14 +46,43 @@ struct Job {
   const void* context;
   Share* shares;
   int members;
-  os::FloatMode float_mode;
+  os::FloatMode float_mode = os::float_mode();
+  Watch* watch = current_watch();
+  bool guarded = os::ForkGuard::held();
+  std::atomic<bool> stopped = false;
   std::mutex error_mutex;
   std::exception_ptr error;
   int64_t error_task = 0;
 
   void work(int member) {
+    bool first = true;
     for (int i = 0; i < members; ++i) {
-      while (const auto task = shares[(member + i) % members].take(i == 0)) attempt(*task, member);
+      while (const auto task = shares[(member + i) % members].take(i == 0)) {
+        if (!std::exchange(first, false) && !may_go_on()) return;
+        attempt(*task, member);
+      }
+    }
+  }
+
+  // On a worker, which is under the same watch and fork guard as the caller.
+  void help(int member) {
+    os::set_float_mode(float_mode);
+    const ScopedWatch same_watch(watch);
+    std::optional<os::ForkGuard> same_guard;
+    if (guarded) same_guard.emplace(true);
+    work(member);
+  }
+
+  bool may_go_on() {
+    if (watch == nullptr) return true;
+    if (stopped.load(std::memory_order_relaxed)) return false;
+    try {
+      watch->check();
+      return true;
+    } catch (...) {
+      stopped = true;
+      note_error(-1);
+      return false;
     }
   }
 
@@ -58,11 +90,15 @@ struct Job {
     try {
       function(context, task, member);
     } catch (...) {
-      const std::scoped_lock lock(error_mutex);
-      if (!error || task < error_task) {
-        error = std::current_exception();
-        error_task = task;
-      }
+      note_error(task);
+    }
+  }
+
+  void note_error(int64_t task) {
+    const std::scoped_lock lock(error_mutex);
+    if (!error || task < error_task) {
+      error = std::current_exception();
+      error_task = task;
     }
   }
 };
@@ -94,7 +130,12 @@ class alignas(os::kCacheLine) Worker {
   void withdraw() {
     int offered = kOffered;
     if (state_.compare_exchange_strong(offered, kIdle)) return;
-    spin_until([&] { return state_.load() != kBusy; }, [] { return false; });
+    // Only the caller can hear of an interrupt from the host, so it listens while it waits.
+    const auto listen = [&] {
+      job_->may_go_on();
+      return false;
+    };
+    spin_until([&] { return state_.load() != kBusy; }, listen);
   }
 
   [[noreturn]] void serve() {
@@ -107,8 +148,7 @@ class alignas(os::kCacheLine) Worker {
       }
       int offered = kOffered;
       if (!state_.compare_exchange_strong(offered, kBusy)) continue;
-      os::set_float_mode(job_->float_mode);
-      job_->work(member_);
+      job_->help(member_);
       state_.store(kIdle);
     }
   }
@@ -125,11 +165,11 @@ class alignas(os::kCacheLine) Worker {
 class Pool {
  public:
   static Pool& instance() {
-    static Pool* pool = [] {
-      os::after_fork_in_child([] { pool = new Pool(pool); });
-      return new Pool(nullptr);
-    }();
-    return *pool;
+    static constinit std::atomic<Pool*> current = nullptr;
+    Pool* pool = current;
+    if (pool != nullptr && pool->generation_ == os::fork_generation()) return *pool;
+    std::unique_ptr<Pool> fresh(new Pool(pool));
+    return current.compare_exchange_strong(pool, fresh.get()) ? *fresh.release() : *pool;
   }
 
   std::atomic<int> load = 0;  // Callers inside a team, and the workers that they hold.
@@ -156,6 +196,7 @@ class Pool {
  private:
   explicit Pool(Pool* parent) : parent_(parent) {}
 
+  uint64_t generation_ = os::fork_generation();
   [[maybe_unused]] Pool* parent_;  // Stays reachable, for leak checkers.
   std::mutex mutex_;
   std::vector<std::unique_ptr<Worker>> all_;
@@ -190,7 +231,7 @@ void Team::run(int64_t count, const void* context, Function function) {
     const auto bound = [&](int member) { return static_cast<uint64_t>(count * member / members); };
     shares_[i].range.store(bound(i + 1) << 32 | bound(i), std::memory_order_relaxed);
   }
-  Job job{function, context, shares_.data(), members, os::float_mode()};
+  Job job{function, context, shares_.data(), members};
   for (int i = 1; i < members; ++i) workers_[i - 1]->offer(job, i);
   job.work(0);
   for (int i = 1; i < members; ++i) workers_[i - 1]->withdraw();

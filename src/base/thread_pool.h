@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/checkpoint.h"
+
 namespace ridgeline {
 
 inline constexpr int kMaxThreads = 1024;
@@ -26,11 +28,15 @@ class Team {
   // Calls `body(task, member)` once for each task below `count` (< 2^32), and returns when all have
   // ended. `member` is below threads(), and no two calls that overlap in time share it. Each member
   // starts on a contiguous share of the tasks and then helps the others. All run in the caller's
-  // floating-point mode. If tasks throw, the error of the lowest is rethrown.
+  // floating-point mode and under its watch, with a checkpoint between two tasks. If tasks throw,
+  // the error of the lowest is rethrown.
   template <class Body>
   void for_each(int64_t count, const Body& body) {
     if (count == 1 || threads_ == 1) {
-      for (int64_t task = 0; task < count; ++task) body(task, 0);
+      for (int64_t task = 0; task < count; ++task) {
+        if (task > 0) checkpoint();
+        body(task, 0);
+      }
     } else if (count > 1) {
       run(count, &body, [](const void* context, int64_t task, int member) {
         (*static_cast<const Body*>(context))(task, member);

@@ -5,6 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/hash.h"
+#include "base/os/fork.h"
 #include "base/os/memory.h"
 
 namespace ridgeline {
@@ -21,10 +22,13 @@ struct Room {
     bool is_packed = false;
   };
 
-  void fill(const WeightStore::Pack& pack) const {
+  // Returns whether this call packed them.
+  bool fill(const WeightStore::Pack& pack) const {
     const std::scoped_lock lock(progress->mutex);
-    if (!progress->is_packed) pack(memory.get());
+    if (progress->is_packed) return false;
+    pack(memory.get());
     progress->is_packed = true;
+    return true;
   }
 
   void operator()(const std::byte* /*bytes*/) { memory.reset(); }
@@ -38,6 +42,7 @@ struct Room {
 WeightStore::Bytes WeightStore::packed(const Constant& constant, std::string_view format,
                                        size_t bytes, const Pack& pack,
                                        const Permutation& permutation) {
+  const os::ForkGuard guard;
   std::unique_lock lock(mutex_);
   if (entries_.size() >= sweep_at_) {
     std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
@@ -54,7 +59,10 @@ WeightStore::Bytes WeightStore::packed(const Constant& constant, std::string_vie
   }
   entry = form;
   lock.unlock();
-  if (const Room* room = std::get_deleter<Room>(form)) room->fill(pack);
+  const Room* room = std::get_deleter<Room>(form);
+  if (room != nullptr && room->fill(pack) && observer_) {
+    observer_({constant, format, bytes, pack, permutation}, form);
+  }
   return form;
 }
 

@@ -46,10 +46,15 @@ class WeightStore {
   using Supplier = std::function<Bytes(const Form& form)>;
   void set_supplier(Supplier supplier) { supplier_ = std::move(supplier); }
 
+  // It is told of a form that the store has just packed, by any thread.
+  using Observer = std::function<void(const Form& form, const Bytes& packed)>;
+  void set_observer(Observer observer) { observer_ = std::move(observer); }
+
  private:
   std::shared_ptr<std::byte> allocate(size_t bytes);
 
   Supplier supplier_;
+  Observer observer_;
   std::mutex mutex_;
   std::map<std::pair<uint64_t, std::string>, std::weak_ptr<const std::byte>> entries_;
   size_t sweep_at_ = 64;

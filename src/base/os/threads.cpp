@@ -3,40 +3,18 @@
 #include <pthread.h>
 #include <sched.h>
 
-#include <algorithm>
 #include <array>
 #include <csignal>
-#include <filesystem>
-#include <fstream>
-#include <string>
 #include <system_error>
 #include <thread>
 
 #include "base/fail.h"
-#include "base/sizes.h"
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #endif
 
 namespace ridgeline::os {
-namespace {
-
-// Version 2 keeps quota and period in one file. "max" and -1 both mean no quota.
-std::optional<int> quota_in(const std::filesystem::path& group, bool version_2) {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (version_2) {
-    std::ifstream(group / "cpu.max") >> quota >> period;
-  } else {
-    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
-    std::ifstream(group / "cpu.cfs_period_us") >> period;
-  }
-  if (quota <= 0 || period <= 0) return std::nullopt;
-  return static_cast<int>(ceil_div(quota, period));
-}
-
-}  // namespace
 
 std::vector<int> allowed_processors() {
   std::array<cpu_set_t, 8> mask{};  // Room for 8192 processors, the kernel's own limit.
@@ -48,30 +26,13 @@ std::vector<int> allowed_processors() {
   return processors;
 }
 
-std::optional<int> cpu_quota() {
-  std::optional<int> tightest;
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string id, controllers, path; std::getline(groups, id, ':') &&
-                                          std::getline(groups, controllers, ':') &&
-                                          std::getline(groups, path);) {
-    const bool version_2 = controllers.empty();
-    if (!version_2 && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    const std::filesystem::path root = version_2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
-    for (auto group = std::filesystem::path(path).relative_path();; group = group.parent_path()) {
-      if (const std::optional<int> quota = quota_in(root / group, version_2)) {
-        tightest = std::min(*quota, tightest.value_or(*quota));
-      }
-      if (group.empty()) break;
-    }
-  }
-  return tightest;
-}
-
 void start_background_thread(std::function<void()> body) {
   try {
     std::thread([body = std::move(body)] {
       sigset_t all;
       sigfillset(&all);
+      // A fault whose signal is blocked kills the process, whatever handler it has.
+      for (const int fault : {SIGBUS, SIGSEGV, SIGFPE, SIGILL}) sigdelset(&all, fault);
       pthread_sigmask(SIG_BLOCK, &all, nullptr);
       pthread_setname_np(pthread_self(), "ridgeline");
       body();
@@ -80,8 +41,6 @@ void start_background_thread(std::function<void()> body) {
     fail<ResourceError>("cannot start a thread ({}); ask for fewer threads", error.what());
   }
 }
-
-void after_fork_in_child(void (*reset)()) { pthread_atfork(nullptr, nullptr, reset); }
 
 #if defined(__x86_64__)
 

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <vector>
 
 namespace ridgeline::os {
@@ -11,14 +10,9 @@ namespace ridgeline::os {
 // The logical processors in this process's affinity mask.
 std::vector<int> allowed_processors();
 
-// The tightest CPU quota of this process's control groups, in cores, rounded up.
-std::optional<int> cpu_quota();
-
-// Starts a thread that is never joined and takes no signals. Throws ResourceError.
+// Starts a thread that is never joined and takes no signals but its own faults. Throws
+// ResourceError.
 void start_background_thread(std::function<void()> body);
-
-// Has `reset` called in the child of every fork.
-void after_fork_in_child(void (*reset)());
 
 // One turn of a busy wait.
 void relax();

@@ -6,6 +6,7 @@
 #include "base/dtype.h"
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/os/fork.h"
 #include "formats/onnx/foreign.h"
 
 namespace ridgeline::onnx {
@@ -20,6 +21,13 @@ Extent map_file(const std::filesystem::path& path, uint64_t key) {
     return {file->bytes(), key, file};
   } catch (const InputError& error) {
     throw ModelError(error.what());
+  }
+}
+
+void expect_file_unchanged(const Extent& extent) {
+  if (extent.file && extent.file->was_modified()) {
+    fail<ModelError>("'{}' was overwritten while in use; open the model again",
+                     extent.file->path().string());
   }
 }
 
@@ -50,16 +58,36 @@ Tensor Extent::copy(DType dtype, const Sizes& shape) const {
 }
 
 Tensor Extent::view(DType dtype, const Sizes& shape) const {
-  if (file && file->was_modified()) {
-    fail<ModelError>("'{}' was overwritten while in use; open the model again",
-                     file->path().string());
-  }
+  expect_file_unchanged(*this);
   const std::shared_ptr<const void> lease(bytes.data(), [extent = *this](const void*) {
     if (extent.file) extent.file->release(extent.bytes);
   });
   const bool aligned = reinterpret_cast<uintptr_t>(bytes.data()) % dtype_size(dtype) == 0;
   if (!aligned || dtype == DType::kBool) return copy(dtype, shape);
   return Tensor::borrow(dtype, shape, bytes.data(), lease);
+}
+
+Tensor FileTensor::read() const {
+  std::function<Tensor()> recover;
+  {
+    const os::Lock lock(mutex_);
+    if (held_) return *held_;
+    recover = recover_;
+  }
+  return recover ? recover() : extent_.view(dtype_, shape_);
+}
+
+void FileTensor::move_to(std::function<Tensor()> recover) {
+  const os::Lock lock(mutex_);
+  if (!recover_) recover_ = std::move(recover);
+  held_.reset();
+}
+
+void FileTensor::hold() {
+  const os::Lock lock(mutex_);
+  if (recover_ || held_) return;
+  held_ = extent_.copy(dtype_, shape_);
+  extent_.file->release(extent_.bytes);
 }
 
 Storage::Storage(const std::filesystem::path& path)
@@ -114,6 +142,19 @@ std::vector<std::filesystem::path> Storage::files() const {
   if (model_.file) paths.push_back(model_.file->path());
   for (const auto& [location, extent] : external_) paths.push_back(extent.file->path());
   return paths;
+}
+
+Constant::Pointer Storage::constant(const Extent& extent, DType dtype, const Sizes& shape) {
+  const auto tensor = std::make_shared<FileTensor>(extent, dtype, shape);
+  Constant::Pointer constant =
+      Constant::lazy(dtype, shape, extent.key, [tensor] { return tensor->read(); });
+  if (extent.file) tensors_.emplace(constant->key(), tensor);
+  return constant;
+}
+
+void Storage::expect_unchanged() const {
+  expect_file_unchanged(model_);
+  for (const auto& [location, extent] : external_) expect_file_unchanged(extent);
 }
 
 void Storage::release() const {

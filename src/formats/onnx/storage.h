@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,6 +15,7 @@
 
 #include "base/os/mapped_file.h"
 #include "base/sizes.h"
+#include "graph/constant.h"
 #include "ridgeline/tensor.h"
 
 namespace ridgeline::onnx {
@@ -39,6 +42,29 @@ struct Extent {
 // wherever they lead: a hub's cache is made of them.
 bool stays_in_folder(const std::filesystem::path& location);
 
+// A large tensor of a file, which a session can move out of it, so that the file may change.
+class FileTensor {
+ public:
+  FileTensor(Extent extent, DType dtype, Sizes shape)
+      : extent_(std::move(extent)), dtype_(dtype), shape_(std::move(shape)) {}
+
+  Tensor read() const;
+
+  // From now on `recover` gives its elements. Only the first call counts. It frees a held copy.
+  void move_to(std::function<Tensor()> recover);
+
+  // Copies it into memory, unless it has been moved.
+  void hold();
+
+ private:
+  Extent extent_;
+  DType dtype_;
+  Sizes shape_;
+  mutable std::mutex mutex_;
+  std::function<Tensor()> recover_;
+  std::optional<Tensor> held_;
+};
+
 class Storage {
  public:
   explicit Storage(const std::filesystem::path& path);
@@ -56,6 +82,17 @@ class Storage {
   // `size` bytes of the file at `location`, relative to the model's folder.
   Extent external(const std::string& location, uint64_t offset, uint64_t size);
 
+  // A constant that reads `extent`, which must fill the shape, when it is evaluated. Whatever reads
+  // a file after parsing must do so through one of these.
+  Constant::Pointer constant(const Extent& extent, DType dtype, const Sizes& shape);
+
+  // Those that lie in a file, by their constants' keys.
+  using Tensors = std::multimap<uint64_t, std::weak_ptr<FileTensor>>;
+  const Tensors& tensors() const { return tensors_; }
+
+  // Throws ModelError if one of its files was written in place since it was opened.
+  void expect_unchanged() const;
+
   // Drops from memory the pages that parsing touched.
   void release() const;
 
@@ -65,6 +102,7 @@ class Storage {
   Extent model_;
   std::optional<std::filesystem::path> folder_;
   std::map<std::string, Extent> external_;
+  Tensors tensors_;
 };
 
 }  // namespace ridgeline::onnx
