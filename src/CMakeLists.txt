@@ -12,6 +12,7 @@ foreach(library fmt::fmt deps::cpuinfo deps::json deps::protozero deps::toml dep
 endforeach()
 target_link_libraries(ridgeline PRIVATE Threads::Threads $<INSTALL_INTERFACE:fmt::fmt>)
 ridgeline_precompile(ridgeline PRIVATE)
+ridgeline_unity(ridgeline ${sources})
 ridgeline_embed(ridgeline device_files ${PROJECT_SOURCE_DIR}/devices *.toml */*.toml)
 ridgeline_embed(ridgeline page_files ${CMAKE_CURRENT_SOURCE_DIR}/report/page *.html *.css *.js)
 set_source_files_properties(api/host.cpp PROPERTIES

@@ -256,7 +256,7 @@ class Reduce : public Executor {
       guide_;  // The first input that spans the domain; its layout sets the order.
 };
 
-bool accepts(const Chain& chain) {
+bool accepts_reduction(const Chain& chain) {
   const Program* prologue = reduced_program(chain);
   return accepts_float32(chain) && (prologue == nullptr || BlockProgram::accepts(*prologue));
 }
@@ -269,9 +269,14 @@ KernelSpecs reduce_kernels() {
                                  {"mean", "ReduceMean"},
                                  {"min", "ReduceMin"},
                                  {"max", "ReduceMax"}}) {
-    KernelSpec spec{
-        name,         "reduce.cpp",           {op}, {Layout::kStrided}, {Layout::kStrided}, accepts,
-        load<Reduce>, bytes_of<ReduceScratch>};
+    KernelSpec spec{name,
+                    "reduce.cpp",
+                    {op},
+                    {Layout::kStrided},
+                    {Layout::kStrided},
+                    accepts_reduction,
+                    load<Reduce>,
+                    bytes_of<ReduceScratch>};
     specs.push_back(spec);
     spec.name.insert(0, "elementwise_");
     spec.implements.insert(spec.implements.begin(), "Elementwise");
