@@ -20,7 +20,7 @@ from ridgeline._core import (
 )
 from ridgeline._report import Comparison, Report
 from ridgeline._resolved import Resolved, resolve
-from ridgeline._session import EpContextPlacement, Session, TensorInfo
+from ridgeline._session import EpContextPlacement, ModelDescription, Session, TensorInfo
 from ridgeline._solver import RidgeAccumulator, RidgeFit, RidgeSolver, SolveShape, bench_solver
 from ridgeline._tools import check, devices, explain, kernels, measure_roofline, operators
 
@@ -32,6 +32,7 @@ __all__ = [
     "EpContextPlacement",
     "Error",
     "InputError",
+    "ModelDescription",
     "ModelError",
     "Report",
     "Resolved",

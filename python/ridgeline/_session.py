@@ -35,6 +35,19 @@ class TensorInfo:
 
 
 @dataclass(frozen=True)
+class ModelDescription:
+    """What a file says of itself."""
+
+    producer: str
+    producer_version: str
+    domain: str
+    version: int | None
+    doc: str
+    graph_name: str
+    graph_doc: str
+
+
+@dataclass(frozen=True)
 class EpContextPlacement:
     """What the consume pass did with a model's EPContext nodes."""
 
@@ -116,6 +129,16 @@ class Session:
         self.metadata = self._session.metadata()
         self.placement = EpContextPlacement(self._session.handled())
         self.replanned = self._session.replanned()
+
+    @property
+    def description(self) -> ModelDescription:
+        """The file's producer, version, graph name and documentation."""
+        return ModelDescription(*self._session.description())
+
+    @property
+    def declared_outputs(self) -> list[TensorInfo]:
+        """The file's outputs, as it declares them. `outputs` has the shapes that were inferred."""
+        return _infos(self._session.declared_outputs())
 
     def run(
         self,
