@@ -10,17 +10,17 @@ HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu {
 namespace {
 
+constexpr int32_t kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
 struct Sum {
   static constexpr float kIdentity = 0;
   HWY_INLINE static Vec combine(Vec a, Vec b) { return hn::Add(a, b); }
-  HWY_INLINE static float combine(float a, float b) { return a + b; }
 };
 
 // Skips NaN, which is enough where the NaN reaches the result by another way.
 struct Largest {
   static constexpr float kIdentity = -std::numeric_limits<float>::infinity();
   HWY_INLINE static Vec combine(Vec a, Vec b) { return at_least(a, b); }
-  HWY_INLINE static float combine(float a, float b) { return b > a ? b : a; }
 };
 
 // Folds `term(i, count)`, a vector of the elements from i on, over [begin, end) within one chunk.
@@ -51,14 +51,13 @@ HWY_API float fold_chunk(int64_t begin, int64_t end, const Term& term) {
     RIDGELINE_UNROLL
     for (int64_t v = 0; v < half; ++v) lanes[v] = Fold::combine(lanes[v], lanes[v + half]);
   }
-  float last[kLanes];
-  store(lanes[0], last);
+  Vec last = lanes[0];
   RIDGELINE_UNROLL
-  for (int64_t half = kLanes / 2; half > 0; half /= 2) {
-    RIDGELINE_UNROLL
-    for (int64_t j = 0; j < half; ++j) last[j] = Fold::combine(last[j], last[j + half]);
+  for (int32_t half = kLanes / 2; half > 0; half /= 2) {
+    const Ints partners = hn::Xor(hn::LoadU(kI32, kLaneNumbers), hn::Set(kI32, half));
+    last = Fold::combine(last, hn::TableLookupLanes(last, hn::IndicesFromVec(kF32, partners)));
   }
-  return last[0];
+  return hn::GetLane(last);
 }
 
 template <class Term>

@@ -1,7 +1,5 @@
 #include "providers/cpu/simd/reduce.h"
 
-#include <cmath>
-
 #include "providers/cpu/simd/fold.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -11,13 +9,11 @@ namespace {
 struct Min {
   static constexpr float kIdentity = std::numeric_limits<float>::infinity();
   HWY_INLINE static Vec combine(Vec a, Vec b) { return minimum(a, b); }
-  HWY_INLINE static float combine(float a, float b) { return b < a || std::isnan(b) ? b : a; }
 };
 
 struct Max {
   static constexpr float kIdentity = -std::numeric_limits<float>::infinity();
   HWY_INLINE static Vec combine(Vec a, Vec b) { return maximum(a, b); }
-  HWY_INLINE static float combine(float a, float b) { return b > a || std::isnan(b) ? b : a; }
 };
 
 template <class Fold>

@@ -32,16 +32,37 @@ HWY_API Vec load(const float* from) { return hn::LoadU(kF32, from); }
 HWY_API void store(Vec v, float* to) { hn::StoreU(v, kF32, to); }
 HWY_API Mask first_lanes(int64_t count) { return hn::FirstN(kF32, static_cast<size_t>(count)); }
 
+// Fewer elements than a vector holds, as one piece for each bit of `count`. Lane by lane through
+// memory, the vector's load would wait for the stores to retire.
+template <class D>
+HWY_API hn::Vec<D> load_in_pieces(D d, const float* from, int64_t count) {
+  constexpr auto kHalf = static_cast<int64_t>(hn::MaxLanes(D()) / 2);
+  if constexpr (kHalf == 0) {
+    return hn::Zero(d);
+  } else {
+    const hn::Half<D> half;
+    const auto rest = load_in_pieces(half, from + (count & kHalf), count);
+    return (count & kHalf) != 0 ? hn::Combine(d, rest, hn::LoadU(half, from))
+                                : hn::Combine(d, hn::Zero(half), rest);
+  }
+}
+
+template <class D>
+HWY_API void store_in_pieces(hn::Vec<D> v, D /*d*/, float* to, int64_t count) {
+  constexpr auto kHalf = static_cast<int64_t>(hn::MaxLanes(D()) / 2);
+  const hn::Half<D> half;
+  auto rest = hn::LowerHalf(half, v);
+  if ((count & kHalf) != 0) {
+    hn::StoreU(rest, half, to);
+    rest = hn::UpperHalf(half, v);
+  }
+  if constexpr (kHalf > 1) store_in_pieces(rest, half, to + (count & kHalf), count);
+}
+
 // These touch only the first `count` elements, from 1 to kLanes. The other lanes load as 0.
 HWY_API Vec load_first(const float* from, int64_t count) {
 #if HWY_MEM_OPS_MIGHT_FAULT
-  if (count == kLanes) return load(from);
-  float lanes[kLanes] = {};
-  RIDGELINE_UNROLL
-  for (int64_t i = 0; i < kLanes - 1; ++i) {
-    if (i < count) lanes[i] = from[i];
-  }
-  return load(lanes);
+  return count == kLanes ? load(from) : load_in_pieces(kF32, from, count);
 #else
   return hn::MaskedLoad(first_lanes(count), kF32, from);
 #endif
@@ -57,12 +78,7 @@ HWY_API Mask load_first(const uint8_t* from, int64_t count) {
 HWY_API void store_first(Vec v, float* to, int64_t count) {
 #if HWY_MEM_OPS_MIGHT_FAULT
   if (count == kLanes) return store(v, to);
-  float lanes[kLanes];
-  store(v, lanes);
-  RIDGELINE_UNROLL
-  for (int64_t i = 0; i < kLanes - 1; ++i) {
-    if (i < count) to[i] = lanes[i];
-  }
+  store_in_pieces(v, kF32, to, count);
 #else
   hn::BlendedStore(v, first_lanes(count), kF32, to);
 #endif
