@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "base/dtype.h"
@@ -104,6 +105,15 @@ uint8_t encode_narrow(DType dtype, double value, NarrowRounding rounding) {
 }
 
 void unpack_bits(const uint8_t* packed, int bits, int64_t count, uint8_t* bytes) {
+  // Whole models pass through here, so four bytes at a time spread over eight.
+  for (; bits == 4 && count >= 8; count -= 8, packed += 4, bytes += 8) {
+    uint64_t codes = 0;
+    std::memcpy(&codes, packed, 4);
+    codes = (codes | codes << 16) & 0x0000'ffff'0000'ffff;
+    codes = (codes | codes << 8) & 0x00ff'00ff'00ff'00ff;
+    codes = (codes | codes << 4) & 0x0f0f'0f0f'0f0f'0f0f;
+    std::memcpy(bytes, &codes, 8);
+  }
   unsigned held = 0;
   int held_bits = 0;
   for (int64_t i = 0; i < count; ++i) {
@@ -114,6 +124,23 @@ void unpack_bits(const uint8_t* packed, int bits, int64_t count, uint8_t* bytes)
     bytes[i] = static_cast<uint8_t>(held & ((1U << bits) - 1));
     held >>= bits;
     held_bits -= bits;
+  }
+}
+
+void pack_bits(const uint8_t* bytes, int bits, int64_t count, uint8_t* packed) {
+  for (; bits == 4 && count >= 8; count -= 8, packed += 4, bytes += 8) {
+    uint64_t codes = 0;
+    std::memcpy(&codes, bytes, 8);
+    codes &= 0x0f0f'0f0f'0f0f'0f0f;
+    codes = (codes | codes >> 4) & 0x00ff'00ff'00ff'00ff;
+    codes = (codes | codes >> 8) & 0x0000'ffff'0000'ffff;
+    codes |= codes >> 16;
+    std::memcpy(packed, &codes, 4);
+  }
+  for (; count > 0; count -= 8 / bits) {
+    unsigned byte = 0;
+    for (int shift = 0; shift < 8; shift += bits) byte |= (*bytes++ & ((1U << bits) - 1)) << shift;
+    *packed++ = static_cast<uint8_t>(byte);
   }
 }
 

@@ -28,4 +28,7 @@ uint8_t encode_narrow(DType dtype, double value, NarrowRounding rounding = {});
 // Spreads `count` elements of `bits` each, packed from the lowest bit up, over a byte each.
 void unpack_bits(const uint8_t* packed, int bits, int64_t count, uint8_t* bytes);
 
+// The reverse, for 2 or 4 bits and a count that fills whole bytes.
+void pack_bits(const uint8_t* bytes, int bits, int64_t count, uint8_t* packed);
+
 }  // namespace ridgeline

@@ -32,4 +32,11 @@ bool fits(const Permutation& permutation, int64_t size, int64_t stored_size);
 void permute(const Permutation& permutation, DType dtype, const void* tensor, void* stored);
 void unpermute(const Permutation& permutation, DType dtype, const void* stored, void* tensor);
 
+// In the form that a kernel reads, elements of 2 or 4 bits are packed from the lowest bit up. These
+// are for such a form, of any type. The form that to_form() fills must start as zeros.
+int form_bits(DType dtype);
+int64_t form_elements(DType dtype, size_t bytes);
+void to_form(const Permutation& permutation, DType dtype, const void* tensor, void* form);
+void from_form(const Permutation& permutation, DType dtype, const void* form, void* tensor);
+
 }  // namespace ridgeline

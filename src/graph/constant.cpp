@@ -6,6 +6,7 @@
 
 #include "base/dtype.h"
 #include "base/hash.h"
+#include "graph/coded_weight.h"
 
 namespace ridgeline {
 
@@ -26,6 +27,14 @@ Constant::Pointer Constant::of(Tensor tensor) {
 Constant::Pointer Constant::lazy(DType dtype, Sizes shape, uint64_t key,
                                  std::function<Tensor()> read) {
   return Pointer(new Constant(dtype, std::move(shape), key, std::move(read)));
+}
+
+Constant::Pointer Constant::lazy_in_ranges(DType dtype, const Sizes& shape, uint64_t key,
+                                           ReadRange read) {
+  std::shared_ptr<Constant> constant(new Constant(
+      dtype, shape, key, [read, shape] { return read(0, element_count(shape)).reshaped(shape); }));
+  constant->read_range_ = std::move(read);
+  return constant;
 }
 
 Constant::Pointer Constant::saved(DType dtype, Sizes shape, uint64_t key,
@@ -78,7 +87,21 @@ Constant::Pointer Constant::stored_as(const Pointer& constant, const NumberForma
   result->cheap_ = false;  // Folding must not look inside it.
   result->storage_ = std::make_shared<Storage>(
       Storage{format, result->key_, static_cast<uint64_t>(std::ceil(bytes)),
-              bytes / static_cast<double>(std::max<int64_t>(size, 1))});
+              bytes / static_cast<double>(std::max<int64_t>(size, 1)), true});
+  return result;
+}
+
+Constant::Pointer Constant::coded_as(const Pointer& constant,
+                                     std::shared_ptr<const CodedWeight> coded,
+                                     const NumberFormat& format, double bytes) {
+  std::shared_ptr<Constant> result(new Constant(constant->dtype_, constant->shape_, constant->key_,
+                                                [constant] { return constant->evaluate(); }));
+  result->depth_ = constant->depth_;
+  result->cheap_ = false;
+  result->storage_ = std::make_shared<Storage>(
+      Storage{format, coded->codes->key(), static_cast<uint64_t>(std::ceil(bytes)),
+              bytes / static_cast<double>(constant->size())});
+  result->coded_ = std::move(coded);
   return result;
 }
 

@@ -16,6 +16,8 @@
 
 namespace ridgeline {
 
+struct CodedWeight;
+
 class Constant {
  public:
   using Pointer = std::shared_ptr<const Constant>;
@@ -28,6 +30,10 @@ class Constant {
 
   // `key` tells these bytes from all others of the same model, without reading them.
   static Pointer lazy(DType dtype, Sizes shape, uint64_t key, std::function<Tensor()> read);
+
+  // The same, for elements that can be read a range at a time, in row-major order.
+  using ReadRange = std::function<Tensor(int64_t begin, int64_t count)>;
+  static Pointer lazy_in_ranges(DType dtype, const Sizes& shape, uint64_t key, ReadRange read);
 
   // A constant that a compiled model saved, with the key() that it had then.
   static Pointer saved(DType dtype, Sizes shape, uint64_t key, std::function<Tensor()> read);
@@ -46,10 +52,18 @@ class Constant {
     uint64_t key = 0;  // Shared by all views of one weight.
     uint64_t bytes = 0;
     double element_bytes = 0;  // With its share of the scales.
+    bool is_declared = false;  // Whether there is only the format, and no codes are in it.
   };
 
   // The same values, held in `format` as rows of `row_length` elements.
   static Pointer stored_as(const Pointer& constant, const NumberFormat& format, int64_t row_length);
+
+  // The same values, held as the parts of `coded`, which take `bytes`. See ops::keep_coded().
+  static Pointer coded_as(const Pointer& constant, std::shared_ptr<const CodedWeight> coded,
+                          const NumberFormat& format, double bytes);
+
+  // Null unless coded_as() made it. A view of it has none.
+  const CodedWeight* coded() const { return coded_.get(); }
 
   // Null for plain elements of dtype(). A view of a constant has the same storage.
   const Storage* storage() const { return storage_.get(); }
@@ -79,6 +93,10 @@ class Constant {
   // The result is kept only if it is small, so that no weight stays in memory twice.
   Tensor evaluate() const;
 
+  // If lazy_in_ranges() made it, some of its elements as a vector. `begin` is a multiple of 8.
+  bool has_ranges() const { return read_range_ != nullptr; }
+  Tensor range(int64_t begin, int64_t count) const { return read_range_(begin, count); }
+
   // The elements as strides over a tensor that keeps them alive. Unlike evaluate(), it does not
   // copy a weight only to transpose or slice it.
   struct Strided {
@@ -96,10 +114,12 @@ class Constant {
   int depth_ = 0;
   bool cheap_;
   std::function<Tensor()> read_;
+  ReadRange read_range_;
   std::shared_ptr<const Recipe> recipe_;
   Pointer source_;
   Strides strides_;  // Within `source_`.
   std::shared_ptr<const Storage> storage_;
+  std::shared_ptr<const CodedWeight> coded_;
   mutable std::mutex mutex_;
   mutable Tensor kept_;
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <limits>
 
 #include "ops/elementwise.h"
 #include "ops/multiply.h"
@@ -56,6 +58,9 @@ List leading(const List& list) {
 std::vector<Type> infer_matmul(const Node& node, Assumptions& assumptions) {
   const DType dtype = common_dtype(node, Domain::kNumbers);
   for (const Value* input : node.inputs) expect_min_rank(*input, 2, "matrices");
+  if (node.attributes.has("int8_block") && node.attributes.integer("int8_block") < 1) {
+    fail<ModelError>("expected a block of at least 1");
+  }
   const Shape& a = node.inputs[0]->shape();
   const Shape& b = node.inputs[1]->shape();
   same_size(a.back(), b[b.size() - 2], "the inner sizes", assumptions);
@@ -64,8 +69,29 @@ std::vector<Type> infer_matmul(const Node& node, Assumptions& assumptions) {
   return {{dtype, shape}};
 }
 
+// A block that holds NaN or infinity becomes NaN.
+Tensor rounded_to_int8(const Tensor& rows, int64_t block) {
+  constexpr float kSteps = 127;
+  Tensor rounded = rows.clone();
+  const int64_t depth = rows.shape().back();
+  for (std::span rest = rounded.mutable_values<float>(); !rest.empty();) {
+    for (int64_t k = 0; k < depth; k += block) {
+      const std::span values = rest.subspan(k, std::min(block, depth - k));
+      float most = 0;
+      for (const float x : values) most = beats(std::fabs(x), most, true) ? std::fabs(x) : most;
+      const float scale = most / kSteps;
+      const float factor = std::min(kSteps / most, std::numeric_limits<float>::max());
+      for (float& x : values) x = std::nearbyint(x * factor) * scale;
+    }
+    rest = rest.subspan(depth);
+  }
+  return rounded;
+}
+
 void evaluate_matmul(const Evaluation& call) {
-  const Tensor& a = call.inputs[0];
+  const Tensor a = call.attributes.has("int8_block")
+                       ? rounded_to_int8(call.inputs[0], call.attributes.integer("int8_block"))
+                       : call.inputs[0];
   const Tensor& b = call.inputs[1];
   const Tensor& out = call.outputs[0];
   const int64_t rows = a.shape()[a.rank() - 2];

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "ops/composite.h"
 #include "ops/decoder.h"
+#include "ops/dequantize.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 #include "ops/linalg.h"
@@ -82,6 +83,8 @@ struct Registry {
                              &kCast,
                              &kNarrowCast,
                              &kBitCast,
+                             &kUnpackBits,
+                             &kDequantize,
                              &kElementwise,
                              &kReshape,
                              &kTranspose,

@@ -4,6 +4,7 @@
 
 #include "base/dtype.h"
 #include "graph/formats.h"
+#include "ops/coded.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
@@ -29,7 +30,10 @@ bool adds_bias(const Node& node, const Value& product) {
 // Nothing if more elementwise work follows, which a Slice would keep out of the epilogue.
 std::optional<Projection> as_projection(const Node& node) {
   if (!node.is(ops::kMatMul) || !is_float(node.output()->dtype()) || node.inputs[0]->constant ||
-      !is_foldable(node.inputs[1]) || node.inputs[1]->rank() != 2 || has_declared_format(node)) {
+      !is_foldable(node.inputs[1]) || node.inputs[1]->rank() != 2) {
+    return std::nullopt;
+  }
+  if (has_declared_format(node) && node.inputs[1]->constant->coded() == nullptr) {
     return std::nullopt;
   }
   Projection projection{&node, nullptr, node.output()};
@@ -42,13 +46,33 @@ std::optional<Projection> as_projection(const Node& node) {
   return projection;
 }
 
-std::vector<Projection> projections_of(const Value& input) {
+// Whether one product can stand for both: they compute alike, and their weights can be joined.
+bool can_merge(const Node& a, const Node& b) {
+  if (a.attributes.entries() != b.attributes.entries()) return false;
+  const Constant::Pointer& left = a.inputs[1]->constant;
+  const Constant::Pointer& right = b.inputs[1]->constant;
+  if (left->coded() == nullptr || right->coded() == nullptr) return left->coded() == right->coded();
+  return ops::join_coded({*left->coded(), *right->coded()}, 1).has_value();
+}
+
+// Those that can merge with `first`, which is among them if there are any.
+std::vector<Projection> projections_like(const Node& first) {
   std::vector<Projection> projections;
-  for (const Node* user : input.users) {
-    if (const std::optional<Projection> found = as_projection(*user)) projections.push_back(*found);
+  for (const Node* user : first.inputs[0]->users) {
+    const std::optional<Projection> found = as_projection(*user);
+    if (found && can_merge(first, *user)) projections.push_back(*found);
   }
   std::ranges::sort(projections, {}, [](const Projection& p) { return p.matmul->id; });
   return projections;
+}
+
+Value* joined_weights(Builder& builder, std::vector<Value*> weights) {
+  if (weights[0]->constant->coded() == nullptr) return ops::concat(builder, std::move(weights), 1);
+  std::vector<CodedWeight> coded;
+  coded.reserve(weights.size());
+  for (const Value* weight : weights) coded.push_back(*weight->constant->coded());
+  return builder.constant(
+      ops::keep_coded(ops::join_coded(std::move(coded), 1).value(), weights[0]->dtype()));
 }
 
 Value* bias_row(Builder& builder, const Projection& projection) {
@@ -69,7 +93,8 @@ std::vector<Replacement> merged(Builder& builder, Value* input,
     weights.push_back(projection.matmul->inputs[1]);
     if (biased) biases.push_back(bias_row(builder, projection));
   }
-  Value* all = builder.add(ops::kMatMul, {input, ops::concat(builder, std::move(weights), 1)});
+  Value* all = builder.add(ops::kMatMul, {input, joined_weights(builder, std::move(weights))},
+                           projections[0].matmul->attributes);
   if (biased) all = builder.add(ops::kAdd, {all, ops::concat(builder, std::move(biases), 0)});
 
   std::vector<Replacement> replacements;
@@ -89,7 +114,7 @@ void merge_matmuls(Editor& editor) {
   for (Node* node : editor.graph().nodes()) {
     if (editor.at_limit()) return;
     if (node->removed || !as_projection(*node)) continue;
-    const std::vector<Projection> projections = projections_of(*node->inputs[0]);
+    const std::vector<Projection> projections = projections_like(*node);
     if (projections.size() < 2) continue;
     Builder builder(editor.graph(), *node);
     editor.commit("merge_matmuls", *node, merged(builder, node->inputs[0], projections));

@@ -1,7 +1,10 @@
 #include "rewrite/rewrite.h"
 
+#include <algorithm>
 #include <initializer_list>
 
+#include "ops/dequantize.h"
+#include "rewrite/coded_weights.h"
 #include "rewrite/passes.h"
 
 namespace ridgeline {
@@ -17,6 +20,10 @@ void append(std::vector<Rule>& rules, std::initializer_list<std::span<const Rule
   for (const auto family : families) rules.insert(rules.end(), family.begin(), family.end());
 }
 
+bool has_dequantize(const Graph& graph) {
+  return std::ranges::count(graph.nodes(), &ops::kDequantize, &Node::op) > 0;
+}
+
 }  // namespace
 
 std::vector<AppliedRewrite> rewrite(Graph& graph, const RewriteOptions& options) {
@@ -28,8 +35,10 @@ std::vector<AppliedRewrite> rewrite(Graph& graph, const RewriteOptions& options)
   std::vector<Rule> rules;
   append(rules, {folding_rules(), movement_rules(), arithmetic_rules(), index_rules()});
   sweep(editor, rules);
+  const std::vector<Rule> canonical = rules;
 
-  append(rules, {product_rules(), activation_rules(), normalization_rules(), attention_rules()});
+  append(rules, {coded_rules(), product_rules(), activation_rules(), normalization_rules(),
+                 attention_rules()});
   for (int round = 0; round < kMaxPatternSweeps; ++round) {
     const size_t before = editor.applied_count();
     sweep(editor, rules);
@@ -39,6 +48,12 @@ std::vector<AppliedRewrite> rewrite(Graph& graph, const RewriteOptions& options)
   const size_t unmerged = editor.applied_count();
   merge_matmuls(editor);
   if (editor.applied_count() != unmerged) sweep(editor, folding_rules());
+
+  if (has_dequantize(graph)) {
+    rules = canonical;
+    append(rules, {leftover_dequantize_rules()});
+    sweep(editor, rules);
+  }
   group_elementwise(editor);
   return editor.finish();
 }

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "formats/onnx/dynamic.h"
+#include "formats/onnx/expand/weight_only.h"
 
 namespace ridgeline::onnx {
 namespace {
@@ -31,6 +32,8 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Sizes that depend on data", "", data_sized_operators},
     {"ONNX Runtime's", "com.microsoft", microsoft_operators},
     {"ONNX Runtime's", "com.microsoft", microsoft_attention_operators},
+    {"ONNX Runtime's", "com.microsoft", weight_only_operators},
+    {"TensorRT's", "trt", tensorrt_operators},
 });
 
 }  // namespace

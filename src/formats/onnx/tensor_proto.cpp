@@ -133,16 +133,15 @@ int64_t checked_count(const Sizes& shape) {
   }
 }
 
-Constant::Pointer unpacked_constant(const Extent& extent, DType dtype, const Sizes& shape) {
-  const auto read = [extent, dtype, shape] {
-    const Tensor packed = extent.view(DType::kUint8, {std::ssize(extent.bytes)});
-    Tensor tensor = Tensor::empty(dtype, shape);
-    unpack_bits(packed.values<uint8_t>().data(), dtype_bits(dtype), tensor.size(),
-                static_cast<uint8_t*>(tensor.mutable_data()));
-    return tensor;
-  };
-  if (element_count(shape) <= Constant::kSmall) return Constant::of(read());
-  return Constant::lazy(dtype, shape, extent.key, read);
+// Some of the elements that take `bits` each in the extent, with at least a byte each.
+Tensor elements_in(const Extent& extent, DType dtype, int bits, int64_t begin, int64_t count) {
+  const Extent part = extent.part(extent.bytes.substr(begin * bits / 8, ceil_div(count * bits, 8)));
+  if (bits >= 8) return part.view(dtype, {count});
+  const Tensor packed = part.view(DType::kUint8, {std::ssize(part.bytes)});
+  Tensor tensor = Tensor::empty(dtype, {count});
+  unpack_bits(packed.values<uint8_t>().data(), bits, count,
+              static_cast<uint8_t*>(tensor.mutable_data()));
+  return tensor;
 }
 
 Constant::Pointer make_constant(const Fields& fields, Storage& storage) {
@@ -162,10 +161,11 @@ Constant::Pointer make_constant(const Fields& fields, Storage& storage) {
   // Among the integer fields, a 6-bit element has an entry of its own.
   const int bits = dtype_bits(dtype) == 6 && !fields.integers.empty() ? 8 : dtype_bits(dtype);
   const Extent extent = locate_elements(fields, dtype, ceil_div(count * bits, 8), storage);
-  if (bits < 8) return unpacked_constant(extent, dtype, shape);
-  if (count <= Constant::kSmall) return Constant::of(extent.copy(dtype, shape));
-  return Constant::lazy(dtype, shape, extent.key,
-                        [extent, dtype, shape] { return extent.view(dtype, shape); });
+  const auto read = [extent, dtype, bits](int64_t begin, int64_t length) {
+    return elements_in(extent, dtype, bits, begin, length);
+  };
+  if (count > Constant::kSmall) return Constant::lazy_in_ranges(dtype, shape, extent.key, read);
+  return Constant::of(bits < 8 ? read(0, count).reshaped(shape) : extent.copy(dtype, shape));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "formats/onnx/expand/axes.h"
 #include "formats/onnx/expand/formulas.h"
+#include "formats/onnx/expand/weight_only.h"
 #include "formats/onnx/expand/windows.h"
 #include "formats/onnx/operators.h"
 #include "ops/elementwise.h"
@@ -68,14 +69,6 @@ Outputs quantize(Expansion& node) {
   if (is_integer(dtype)) return {to_integer(node, x, zero, dtype)};
   return {narrow_cast(node.builder(), zero != nullptr ? node.apply(kAdd, {x, zero}) : x, dtype,
                       {saturate})};
-}
-
-Outputs dequantize(Expansion& node) {
-  Value* x = node.cast(node.input(0), DType::kFloat32);
-  if (Value* zero = node.optional_input(2))
-    x = node.apply(kSub, {x, spread(node, zero, x, x->dtype())});
-  x = node.apply(kMul, {x, spread(node, node.input(1), x, x->dtype())});
-  return {node.cast(x, node.dtype("output_dtype", arithmetic_type(node.input(1))))};
 }
 
 Outputs dynamic_quantize(Expansion& node) {
@@ -241,7 +234,7 @@ Outputs unpack(Expansion& node) {
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"ConvInteger", 10, conv_integer},
-    {"DequantizeLinear", 10, dequantize},
+    {"DequantizeLinear", 10, dequantize_linear},
     {"DynamicQuantizeLinear", 11, dynamic_quantize},
     {"MatMulInteger", 10, matmul_integer},
     {"Pack", 29, pack},
