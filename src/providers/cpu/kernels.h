@@ -31,6 +31,8 @@ struct KernelSpec {
   Determinism determinism = Determinism::kInvariant;  // These three as in KernelDescriptor.
   std::vector<DType> activation_formats;
   std::vector<DType> weight_formats;
+
+  bool rounds = false;  // Whether it can run a node that rounds its operands: graph/rounding.h.
 };
 
 using KernelSpecs = std::vector<KernelSpec>;
