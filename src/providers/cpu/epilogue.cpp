@@ -4,8 +4,6 @@
 #include <bit>
 #include <cmath>
 
-#include "base/dtype.h"
-
 namespace ridgeline::cpu {
 namespace {
 
@@ -14,6 +12,8 @@ constexpr size_t kProductInputs = 2;
 bool has_program(const Chain& chain) { return chain.nodes.size() > 1; }
 const Program& program_of(const Chain& chain) { return chain.nodes[1]->attributes.program(); }
 
+}  // namespace
+
 std::optional<float> literal_in(const Program& program, int reg) {
   const Program::Instruction* writer = program.writer(reg);
   if (writer == nullptr || writer->op != nullptr) return std::nullopt;
@@ -21,7 +21,6 @@ std::optional<float> literal_in(const Program& program, int reg) {
   return std::isnan(value) ? std::nullopt : std::optional(value);
 }
 
-// The register written by the one instruction that reads `reg`, if nothing else needs `reg`.
 std::optional<int> sole_reader(const Program& program, int reg) {
   std::optional<int> reader;
   auto reads = std::ranges::count(program.outputs, reg);
@@ -32,8 +31,6 @@ std::optional<int> sole_reader(const Program& program, int reg) {
   }
   return reads == 1 ? reader : std::nullopt;
 }
-
-}  // namespace
 
 bool Epilogue::accepts(const Chain& chain) {
   const Value& product = *chain.nodes[0]->output();
@@ -105,50 +102,25 @@ void Epilogue::split(const Program& program, const Device& device) {
   rest_.emplace(rest, device);
 }
 
+std::vector<const View*> Epilogue::views_of(const Call& call) const {
+  std::vector<const View*> views;
+  views.reserve(call.outputs.size() + call.inputs.size());
+  for (const View& output : call.outputs) views.push_back(&output);
+  for (const View& input : call.inputs.subspan(kProductInputs)) views.push_back(&input);
+  if (whole_) {
+    views.insert(views.begin() + std::ssize(call.outputs) + product_input_, call.outputs.data());
+  }
+  return views;
+}
+
 Result::Result(const Epilogue& epilogue, const Call& call, int column_axis, int64_t groups,
                const Sizes& extra)
-    : epilogue_(epilogue),
-      output_count_(call.outputs.size()),
-      columns_(call.outputs[0].shape[column_axis] / groups) {
-  const View& result = call.outputs[0];
-  for (const View& output : call.outputs) ports_.push_back({&output});
-  for (const View& input : call.inputs.subspan(kProductInputs)) ports_.push_back({&input});
-  if (epilogue.whole_) {
-    ports_.insert(ports_.begin() + std::ssize(call.outputs) + epilogue.product_input_, {&result});
-  }
-
-  // The columns' axis gives way to the groups', which goes first.
-  const auto row_axes = [&](Sizes sizes, int64_t of_groups) {
-    std::rotate(sizes.begin(), sizes.begin() + column_axis, sizes.begin() + column_axis + 1);
-    sizes[0] = of_groups;
-    return sizes;
-  };
-  std::vector<Sizes> strides;
-  strides.reserve(ports_.size() + 1);
-  for (Operand& operand : ports_) {
-    Sizes own = operand.view->broadcast_strides(result.rank());
-    const int64_t stride = own[column_axis];
-    operand.column_stride = columns_ == 1 ? 1 : stride;
-    strides.push_back(row_axes(std::move(own), stride * columns_));
-  }
-  strides.push_back(extra.empty() ? Sizes(result.rank()) : extra);
-  nest_ = LoopNest::merged(row_axes(result.shape, groups), strides);
-
+    : PortMatrix(epilogue.views_of(call), column_axis, groups, extra),
+      epilogue_(epilogue),
+      output_count_(call.outputs.size()) {
   for (const int input : epilogue.addend_inputs_) {
-    if (ports_[output_count_ + input].column_stride != 1) finishes_in_registers_ = false;
+    if (column_stride(output_count_ + input) != 1) finishes_in_registers_ = false;
   }
-}
-
-Port Result::port(size_t index, int64_t row, int64_t column) const {
-  const Operand& operand = ports_[index];
-  const int64_t offset = nest_.offset(index, row) + column * operand.column_stride;
-  return {operand.view->as<std::byte>() +
-              offset * static_cast<int64_t>(dtype_size(operand.view->dtype)),
-          nest_.strides[index].back(), operand.column_stride};
-}
-
-float* Result::data(int64_t row, int64_t column) const {
-  return ports_[0].view->as<float>() + nest_.offset(0, row) + column;
 }
 
 Finish Result::finish(int64_t row, int64_t column) const {
@@ -165,10 +137,7 @@ void Result::complete(int64_t row, int64_t rows, int64_t column, int64_t columns
                       std::byte* scratch) const {
   const std::optional<BlockProgram>& program =
       finishes_in_registers_ ? epilogue_.rest_ : epilogue_.whole_;
-  if (!program) return;
-  Ports ports;
-  for (size_t i = 0; i < ports_.size(); ++i) ports[i] = port(i, row, column);
-  program->run(ports, rows, columns, scratch);
+  if (program) program->run(ports(row, column), rows, columns, scratch);
 }
 
 }  // namespace ridgeline::cpu

@@ -9,6 +9,7 @@
 #include "plan/kernel.h"
 #include "providers/cpu/block_program.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/port_matrix.h"
 #include "providers/cpu/simd/finish.h"
 
 namespace ridgeline::cpu {
@@ -28,6 +29,7 @@ class Epilogue {
   friend class Result;
 
   void split(const Program& program, const Device& device);
+  std::vector<const View*> views_of(const Call& call) const;
 
   int product_input_ = -1;  // Of the program.
   std::optional<BlockProgram> whole_;
@@ -36,26 +38,16 @@ class Epilogue {
   std::vector<int> addend_inputs_;
 };
 
-// A call's outputs and epilogue operands, seen as one matrix. One axis is its columns, and all the
-// others are its rows. With groups, each group's columns form a matrix of their own, and these lie
-// one below the other.
-class Result {
+// A call's outputs and epilogue operands, as the program numbers them.
+class Result : public PortMatrix {
  public:
-  // `extra` are further strides over the rows' axes, groups first, that runs must respect.
   Result(const Epilogue& epilogue, const Call& call, int column_axis, int64_t groups = 1,
          const Sizes& extra = {});
 
-  int64_t rows() const { return nest_.row_count() * nest_.row_length(); }
-  int64_t columns() const { return columns_; }
-
-  // Rows are evenly spaced and share their extra offset only within runs of this many, so a block
-  // may not cross from one run into the next.
-  int64_t run_length() const { return nest_.strides.back().back() == 0 ? nest_.row_length() : 1; }
-  int64_t extra_offset(int64_t row) const { return nest_.offset(ports_.size(), row); }
-
   // Where products accumulate.
-  float* data(int64_t row, int64_t column) const;
-  int64_t row_stride() const { return nest_.strides[0].back(); }
+  float* data(int64_t row, int64_t column) const {
+    return reinterpret_cast<float*>(port(0, row, column).data);
+  }
 
   Finish finish(int64_t row, int64_t column) const;
 
@@ -64,19 +56,15 @@ class Result {
                 std::byte* scratch) const;
 
  private:
-  struct Operand {
-    const View* view;
-    int64_t column_stride;
-  };
-
-  Port port(size_t index, int64_t row, int64_t column) const;
-
   const Epilogue& epilogue_;
   size_t output_count_;
-  int64_t columns_;
-  std::vector<Operand> ports_;  // As the program numbers them.
-  LoopNest nest_;
   bool finishes_in_registers_ = true;
 };
+
+// The float32 literal that a register holds, unless that is NaN.
+std::optional<float> literal_in(const Program& program, int reg);
+
+// The register written by the one instruction that reads `reg`, if nothing else needs `reg`.
+std::optional<int> sole_reader(const Program& program, int reg);
 
 }  // namespace ridgeline::cpu
