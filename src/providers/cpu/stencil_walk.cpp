@@ -1,5 +1,6 @@
 #include "providers/cpu/stencil_walk.h"
 
+#include "base/dtype.h"
 #include "device/tuning.h"
 #include "providers/cpu/stencil_axis.h"
 #include "providers/cpu/tasks.h"
@@ -19,6 +20,7 @@ void walk_stencil(const Call& call, const ops::Window& window, const Tuning& tun
   const std::vector<ReachSpan> spans = last.spans(tuning.stencil.run_pixels);
   const int64_t lines = out.size() / channels / last.outputs;
   const int64_t lines_per_image = lines / out.shape[0];
+  const int64_t pixel_bytes = channels * static_cast<int64_t>(dtype_size(out.dtype));
   const auto span_count = std::ssize(spans);
   // What the next line reads and this one does not starts just below this one's window.
   const int64_t below = axes.empty() ? 0 : axes.back().extent() * axes.back().input_stride;
@@ -51,16 +53,17 @@ void walk_stencil(const Call& call, const ops::Window& window, const Tuning& tun
                    const ReachSpan& span = spans[i - first];
                    last.extend(outer, span.reach, taps);
                    const int64_t pixel = line * last.outputs + span.start;
-                   StencilRun run{.input = input.as<float>(),
-                                  .origin = origin + last.origin(span.start) * channels,
-                                  .input_step = last.stride * channels,
-                                  .taps = taps,
-                                  .out = out.as<float>() + pixel * channels,
-                                  .pixels = span.pixels,
-                                  .channels = channels,
-                                  .upcoming = origin + below + span.start * channels * spread,
-                                  .spread = spread,
-                                  .divisor = static_cast<float>(padded * span.reach.padded)};
+                   StencilRun run{
+                       .input = input.as<float>(),
+                       .origin = origin + last.origin(span.start) * channels,
+                       .input_step = last.stride * channels,
+                       .taps = taps,
+                       .out = reinterpret_cast<float*>(out.as<std::byte>() + pixel * pixel_bytes),
+                       .pixels = span.pixels,
+                       .channels = channels,
+                       .upcoming = origin + below + span.start * channels * spread,
+                       .spread = spread,
+                       .divisor = static_cast<float>(padded * span.reach.padded)};
                    visit(run, pixel, member);
                  }
                }
