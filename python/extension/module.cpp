@@ -172,6 +172,10 @@ nb::dict run_session(const Session& session, nb::handle inputs, nb::handle outpu
 void define_cancellation(nb::module_& module) {
   main_thread = nb::cast<decltype(main_thread)>(
       nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+  // In the child of a fork, Python gives signals to the thread that forked.
+  nb::module_::import_("os").attr("register_at_fork")(
+      nb::arg("after_in_child") =
+          nb::cpp_function([] { main_thread = PyThread_get_thread_ident(); }));
   nb::class_<CancelToken>(module, "CancelToken", "Stops the runs that were given it as `cancel`.")
       .def(nb::init<>())
       .def("cancel", &CancelToken::cancel, "May be called from any thread, and cannot be undone.")

@@ -6,17 +6,35 @@
 #include "api/flow/walk.h"
 #include "api/language_model.h"
 #include "base/fail.h"
+#include "base/os/fork.h"
 #include "base/os/threads.h"
 #include "device/host.h"
 #include "formats/onnx/reader.h"
+#include "formats/onnx/storage.h"
 #include "graph/verify.h"
 #include "plan/packed_weights.h"
 #include "plan/planner.h"
 #include "providers/builtin.h"
 #include "runtime/claims.h"
 #include "runtime/compiled/restore.h"
+#include "runtime/own_weights.h"
 
 namespace ridgeline {
+namespace {
+
+// Around all planning. Folding computes, and must not do so in the caller's rounding mode; and the
+// child of a fork must not find a table or a weight half made.
+struct PlanningScope {
+  os::ScopedFloatMode mode{os::standard_float_mode(false)};
+  os::ForkGuard guard;
+};
+
+Device device_named(const std::string& name, bool must_be_here) {
+  const PlanningScope scope;
+  return must_be_here ? find_device(name) : load_device(name);
+}
+
+}  // namespace
 
 std::shared_ptr<const onnx::Model> load_model(ModelSource source) {
   require_runnable(source);
@@ -38,7 +56,7 @@ Engine::Engine(std::shared_ptr<const onnx::Model> model, SessionOptions options,
                EngineOptions engine_options)
     : options_(std::move(options)),
       engine_options_(engine_options),
-      device_(engine_options.load ? find_device(options_.device) : load_device(options_.device)),
+      device_(device_named(options_.device, engine_options.load)),
       threads_(thread_count(device_, options_.threads)),
       providers_(add_providers(options_.providers)),
       compiled_(compiled::consume(std::move(model), providers_, !options_.mmap)),
@@ -48,9 +66,25 @@ Engine::Engine(std::shared_ptr<const onnx::Model> model, SessionOptions options,
   if (options_.outputs && options_.outputs->empty()) {
     fail<InputError>("the list of outputs is empty; name a value, or leave it out for the file's");
   }
+  if (engine_options_.outlives_files) move_tensors_as_packed(*compiled_.file, weights_);
   if (!compiled_.handled.empty() && !engine_options_.rewrite_limit) general_.variant = restore();
   if (general() == nullptr) general_ = try_to_plan({});
   if (general_.needs_segments) flow::Walk(*this, flow::Mode::kPrepare).prepare();
+  if (!engine_options_.outlives_files || compiled_.file->storage == nullptr) return;
+  // The nodes of a compiled model's file do not name all the values that it can give.
+  if (may_plan_again()) {
+    hold_other_tensors(*compiled_.file,
+                       {compiled_.contexts.empty() ? options_.outputs : std::nullopt});
+  }
+  compiled_.file->storage->expect_unchanged();
+}
+
+bool Engine::may_plan_again() const {
+  return general() == nullptr ||
+         std::ranges::any_of(signature_.inputs, [](const onnx::Declaration& input) {
+           return input.has_default || !input.type.is_ranked_tensor() ||
+                  !is_static(input.type.shape);
+         });
 }
 
 bool Engine::requires_input(size_t index) const {
@@ -111,7 +145,7 @@ flow::Block& Engine::main_block() const {
 
 std::shared_ptr<const Variant> Engine::plan_segment(
     const std::function<Graph(onnx::NodeHandler&)>& import) const {
-  const os::ScopedFloatMode mode(os::standard_float_mode(false));
+  const PlanningScope scope;
   PlanOptions planning = plan_options();
   Claims claims(providers_, planning);
   Graph graph = import(claims);
@@ -124,9 +158,9 @@ std::shared_ptr<const Variant> Engine::plan_segment(
 
 // Null if the model has to be planned from its source.
 std::shared_ptr<Variant> Engine::restore() {
-  const os::ScopedFloatMode mode(os::standard_float_mode(false));
-  const KernelRegistry& kernels = kernels_for(device_);
   try {
+    const PlanningScope scope;
+    const KernelRegistry& kernels = kernels_for(device_);
     for (const compiled::OpenPayload& payload : compiled_.payloads) {
       compiled::expect_current(payload, device_, kernels, providers_);
     }
@@ -154,8 +188,7 @@ std::shared_ptr<Variant> Engine::restore() {
 }
 
 Attempt Engine::try_to_plan(const onnx::ImportOptions& options) const {
-  // Folding computes, and must not do so in the caller's rounding mode.
-  const os::ScopedFloatMode mode(os::standard_float_mode(false));
+  const PlanningScope scope;
   PlanOptions planning = plan_options();
   Graph graph;
   try {

@@ -30,6 +30,7 @@ struct EngineOptions {
   bool load = true;  // If false, it reads no weights and cannot run, and any device will do.
   std::optional<int64_t> rewrite_limit;  // With one, a compiled model is planned from its source.
   bool stand_ins = !load;                // See PlanOptions.
+  bool outlives_files = false;           // Whether the model's files may change once it is made.
 };
 
 // A checked call with its plan.
@@ -85,6 +86,7 @@ class Engine {
 
  private:
   PlanOptions plan_options() const;
+  bool may_plan_again() const;
   Graph import(onnx::ImportOptions options, PlanOptions& planning) const;
   std::shared_ptr<Variant> load(std::shared_ptr<const Plan> plan) const;
   void load(Variant& variant) const;

@@ -1,9 +1,14 @@
 #include "api/memory_budget.h"
 
 #include <algorithm>
+#include <chrono>
 #include <numeric>
+#include <semaphore>
+#include <utility>
 
+#include "base/checkpoint.h"
 #include "base/fail.h"
+#include "base/os/fork.h"
 #include "plan/cost.h"
 #include "plan/memory_layout.h"
 #include "plan/packed_weights.h"
@@ -12,6 +17,7 @@ namespace ridgeline {
 namespace {
 
 constexpr size_t kMaxKnownShapes = 1024;
+constexpr std::chrono::milliseconds kWaitBetweenCheckpoints{10};
 
 std::string describe(const Step& step) {
   if (!step.chain.nodes.empty()) return step.chain.nodes.back()->describe();
@@ -65,7 +71,7 @@ Footprint::Footprint(const Plan& plan, int threads, uint64_t limit, uint64_t res
 }
 
 uint64_t Footprint::run_bytes(const Bindings& bindings) {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   if (const auto known = known_.find(bindings); known != known_.end()) return known->second;
   const MemoryLayout layout = lay_out(plan_, bindings, threads_);
   const uint64_t bytes = bytes_of_run(layout);
@@ -83,21 +89,54 @@ uint64_t Footprint::run_bytes(const Bindings& bindings) {
   return bytes;
 }
 
+struct MemoryBudget::Waiter {
+  uint64_t bytes;
+  uint64_t room;
+  std::binary_semaphore admitted{0};
+};
+
+void MemoryBudget::forget_parents_runs() {
+  if (std::exchange(generation_, os::fork_generation()) == os::fork_generation()) return;
+  queue_.clear();
+  reserved_ = 0;
+}
+
+void MemoryBudget::admit() {
+  while (!queue_.empty() && reserved_ <= queue_.front()->room - queue_.front()->bytes) {
+    reserved_ += queue_.front()->bytes;
+    queue_.front()->admitted.release();
+    queue_.pop_front();
+  }
+}
+
 MemoryBudget::Reservation::Reservation(MemoryBudget& budget, uint64_t bytes, uint64_t room)
-    : budget_(budget), bytes_(bytes) {
-  std::unique_lock lock(budget.mutex_);
-  const uint64_t turn = budget.arrivals_++;
-  budget.changed_.wait(
-      lock, [&] { return budget.admissions_ == turn && budget.reserved_ <= room - bytes; });
-  ++budget.admissions_;
-  budget.reserved_ += bytes;
-  budget.changed_.notify_all();
+    : budget_(budget), bytes_(bytes), generation_(os::fork_generation()) {
+  Waiter waiter{bytes, room};
+  {
+    const os::Lock lock(budget.mutex_);
+    budget.forget_parents_runs();
+    if (budget.queue_.empty() && budget.reserved_ <= room - bytes) {
+      budget.reserved_ += bytes;
+      return;
+    }
+    budget.queue_.push_back(&waiter);
+  }
+  try {
+    while (!waiter.admitted.try_acquire_for(kWaitBetweenCheckpoints)) checkpoint();
+  } catch (...) {
+    const os::Lock lock(budget.mutex_);
+    if (budget.queue_.remove(&waiter) == 0) budget.reserved_ -= bytes;
+    budget.admit();
+    throw;
+  }
+  const os::Lock lock(budget.mutex_);  // Whoever admitted it may still be using the semaphore.
 }
 
 MemoryBudget::Reservation::~Reservation() {
-  const std::scoped_lock lock(budget_.mutex_);
+  if (generation_ != os::fork_generation()) return;
+  const os::Lock lock(budget_.mutex_);
   budget_.reserved_ -= bytes_;
-  budget_.changed_.notify_all();
+  budget_.admit();
 }
 
 }  // namespace ridgeline

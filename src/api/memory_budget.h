@@ -2,8 +2,8 @@
 // progress.
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
+#include <list>
 #include <map>
 #include <mutex>
 
@@ -39,6 +39,7 @@ class MemoryBudget {
   class Reservation {
    public:
     // Waits until `bytes` more, which must be at most `room`, keep the budget within `room`.
+    // The thread's watch can end the wait.
     Reservation(MemoryBudget& budget, uint64_t bytes, uint64_t room);
     ~Reservation();
     Reservation(const Reservation&) = delete;
@@ -47,14 +48,20 @@ class MemoryBudget {
    private:
     MemoryBudget& budget_;
     uint64_t bytes_;
+    uint64_t generation_;
   };
 
  private:
+  struct Waiter;
+
+  // These need the lock.
+  void forget_parents_runs();
+  void admit();
+
   std::mutex mutex_;
-  std::condition_variable changed_;
+  std::list<Waiter*> queue_;
   uint64_t reserved_ = 0;
-  uint64_t arrivals_ = 0;
-  uint64_t admissions_ = 0;
+  uint64_t generation_ = 0;  // Of the process that those two belong to.
 };
 
 }  // namespace ridgeline

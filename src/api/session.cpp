@@ -7,6 +7,8 @@
 #include "api/guard.h"
 #include "base/fail.h"
 #include "base/names.h"
+#include "base/os/fork.h"
+#include "base/os/truncation.h"
 #include "runtime/interrupt.h"
 
 namespace ridgeline {
@@ -57,7 +59,10 @@ void expect_output(const std::vector<TensorInfo>& outputs, const std::string& na
 
 Session::Session(ModelSource model, const SessionOptions& options) {
   guarded([&] {
-    engine_ = std::make_shared<Engine>(load_model(std::move(model)), options);
+    os::surviving_truncation([&] {
+      engine_ = std::make_shared<Engine>(load_model(std::move(model)), options,
+                                         EngineOptions{.outlives_files = true});
+    });
     for (size_t i = 0; i < engine_->inputs().size(); ++i) {
       const onnx::Declaration& input = engine_->inputs()[i];
       std::vector<TensorInfo>& list = input.has_default ? overridable_inputs_ : inputs_;
@@ -75,7 +80,7 @@ Session::Session(ModelSource model, const SessionOptions& options) {
 }
 
 std::shared_ptr<const Engine> Session::engine() const {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   if (engine_ == nullptr) fail<InputError>("the session is closed; open a new one");
   return engine_;
 }
@@ -112,7 +117,7 @@ Report Session::explain(const Workload& workload, bool measure) const {
 
 void Session::close() {
   std::shared_ptr<const Engine> released;  // Freed after the lock, and only if no run holds it.
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   released.swap(engine_);
 }
 

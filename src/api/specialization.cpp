@@ -6,6 +6,8 @@
 #include <cstring>
 #include <utility>
 
+#include "base/os/fork.h"
+
 namespace ridgeline {
 namespace {
 
@@ -62,7 +64,7 @@ void fix_shapes(const InputTable& table, const Arguments& arguments, onnx::Impor
 bool is_general(const onnx::ImportOptions& options) { return same_options(options, {}); }
 
 std::optional<Attempt> AttemptCache::find(const onnx::ImportOptions& options) {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   const auto entry = std::ranges::find_if(
       entries_, [&](const auto& candidate) { return same_options(candidate.first, options); });
   if (entry == entries_.end()) return std::nullopt;
@@ -71,7 +73,7 @@ std::optional<Attempt> AttemptCache::find(const onnx::ImportOptions& options) {
 }
 
 void AttemptCache::insert(onnx::ImportOptions options, Attempt attempt) {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   entries_.emplace_front(std::move(options), std::move(attempt));
   if (entries_.size() > kCapacity) entries_.pop_back();
 }

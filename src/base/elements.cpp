@@ -2,6 +2,7 @@
 
 #include "base/dtype.h"
 #include "base/narrow.h"
+#include "base/os/memory.h"
 
 namespace ridgeline {
 namespace {
@@ -11,6 +12,7 @@ constexpr bool kIsHalf = std::is_class_v<T>;
 
 template <class Wide>
 std::vector<Wide> widen(const Tensor& tensor) {
+  os::expect_room(tensor.size() * sizeof(Wide));
   std::vector<Wide> result(static_cast<size_t>(tensor.size()));
   if (tensor.dtype() == DType::kBool) {  // A caller's bytes need not be 0 or 1.
     const auto* bytes = static_cast<const uint8_t*>(tensor.data());

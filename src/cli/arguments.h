@@ -37,6 +37,7 @@ struct Arguments {
   bool json = false;
   std::vector<std::string> devices;  // For explain, which compares them.
   std::optional<std::string> html;
+  std::optional<double> timeout;
 };
 
 Workload workload_of(const Arguments& arguments);

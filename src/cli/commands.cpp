@@ -14,7 +14,8 @@ std::string render(const Arguments& arguments, const Result& result, TextOptions
 
 Outcome run_command(const Arguments& arguments) {
   const TensorMap inputs = read_tensors(arguments.inputs, "--input");
-  const TensorMap outputs = Session(arguments.model, arguments.session).run(inputs);
+  const TensorMap outputs = Session(arguments.model, arguments.session)
+                                .run(inputs, RunOptions{.timeout = arguments.timeout});
   return {render(arguments, save_outputs(outputs, arguments.output_dir))};
 }
 

@@ -131,6 +131,9 @@ class Parser {
     app.add_option("--output-dir", arguments_.output_dir, "Where to write")
         ->required()
         ->type_name("DIR");
+    app.add_option("--timeout", arguments_.timeout, "Stop the run, and fail, after this long")
+        ->check(CLI::PositiveNumber.description(""))
+        ->type_name("SECONDS");
   }
 
   void add_bench() {

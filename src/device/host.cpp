@@ -61,7 +61,6 @@ struct Host {
   bool has(std::string_view set) const { return std::ranges::count(sets, set) > 0; }
 
   std::string description;
-  int cores = usable_cores();
   int64_t l1_bytes;
   int64_t l2_bytes;
   uint64_t memory_bytes = os::physical_memory_bytes();
@@ -100,7 +99,7 @@ Device host_device(std::string_view name) {
   const std::string best = host.sets.empty() ? "baseline" : host.sets[0];
   const std::string_view set = name == "cpu" ? best : name.substr(name.find('-') + 1);
   Device device{.description = host.description,
-                .cores = host.cores,
+                .cores = count_usable_cores(),  // The affinity or the quota may have changed.
                 .l1_bytes = host.l1_bytes,
                 .l2_bytes = host.l2_bytes,
                 .memory_bytes = host.memory_bytes,
@@ -118,8 +117,8 @@ Device host_device(std::string_view name) {
     if (!extension.present || extension.instructions != device.instructions) continue;
     roofline.peaks[extension.unit] = extension.speedup * roofline.peaks.at(ComputeUnit::kFp32);
   }
-  for (auto& [unit, peak] : roofline.peaks) peak *= host.cores;
-  roofline.bytes_per_second *= std::min(host.cores, kCoresForBandwidth);
+  for (auto& [unit, peak] : roofline.peaks) peak *= device.cores;
+  roofline.bytes_per_second *= std::min(device.cores, kCoresForBandwidth);
   return device;
 }
 

@@ -37,7 +37,9 @@ void note_contents(const Node& node, const std::vector<Type>& types) {
     inputs.reserve(node.inputs.size());
     for (const Value* input : node.inputs) inputs.push_back(input->constant);
     for (int i = 0; i < std::ssize(types); ++i) {
-      node.outputs[i]->constant = Constant::computed(*node.op, node.attributes, inputs, types, i);
+      Constant::Pointer result = Constant::computed(*node.op, node.attributes, inputs, types, i);
+      if (!result->is_affordable()) return;
+      node.outputs[i]->constant = std::move(result);
       track_constant(*node.outputs[i]);
     }
     Constant::Pointer& result = node.output()->constant;

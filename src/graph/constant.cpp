@@ -6,15 +6,34 @@
 
 #include "base/dtype.h"
 #include "base/hash.h"
+#include "base/limits.h"
+#include "base/os/fork.h"
 #include "graph/coded_weight.h"
 
 namespace ridgeline {
+namespace {
+
+// The elements that one operator writes, and its FLOPs.
+double work_of(const Op& op, const Attributes& attributes,
+               const std::vector<Constant::Pointer>& inputs, const std::vector<Type>& outputs) {
+  std::vector<Sizes> read(inputs.size());
+  std::ranges::transform(inputs, read.begin(), &Constant::shape);
+  std::vector<Sizes> written;
+  double work = 0;
+  for (const Type& type : outputs) {
+    work += static_cast<double>(element_count(written.emplace_back(evaluate(type.shape))));
+  }
+  return op.flops != nullptr ? work + op.flops({attributes, read, written}) : work;
+}
+
+}  // namespace
 
 Constant::Constant(DType dtype, Sizes shape, uint64_t key, std::function<Tensor()> read)
     : dtype_(dtype), shape_(std::move(shape)), cheap_(size() <= kSmall), read_(std::move(read)) {
   Hasher hasher;
   hasher.add(key).add(dtype).add_bytes(shape_.data(), shape_.size() * sizeof(int64_t));
   key_ = hasher.value();
+  sources_ = static_cast<double>(size());
 }
 
 Constant::Pointer Constant::of(Tensor tensor) {
@@ -30,10 +49,11 @@ Constant::Pointer Constant::lazy(DType dtype, Sizes shape, uint64_t key,
 }
 
 Constant::Pointer Constant::lazy_in_ranges(DType dtype, const Sizes& shape, uint64_t key,
-                                           ReadRange read) {
+                                           ReadRange read, std::function<bool()> still_in_ranges) {
   std::shared_ptr<Constant> constant(new Constant(
       dtype, shape, key, [read, shape] { return read(0, element_count(shape)).reshaped(shape); }));
   constant->read_range_ = std::move(read);
+  constant->still_in_ranges_ = std::move(still_in_ranges);
   return constant;
 }
 
@@ -51,10 +71,14 @@ Constant::Pointer Constant::computed(const Op& op, const Attributes& attributes,
   attributes.hash_into(hasher.add(op.name).add(index));
   int depth = 0;
   bool cheap = true;
+  double work = work_of(op, attributes, inputs, outputs);
+  double sources = 0;
   for (const Pointer& input : inputs) {
     hasher.add(input->key());
     depth = std::max(depth, input->depth());
     cheap = cheap && input->is_cheap();
+    work += input->work_;
+    sources += input->sources_;
   }
   const Type type = outputs[index];
   auto storage = op.view != nullptr ? inputs[0]->storage_ : nullptr;
@@ -69,6 +93,8 @@ Constant::Pointer Constant::computed(const Op& op, const Attributes& attributes,
       new Constant(type.dtype, ridgeline::evaluate(type.shape), hasher.value(), std::move(read)));
   constant->recipe_ = std::move(recipe);
   constant->depth_ = depth + 1;
+  constant->work_ = work;
+  constant->sources_ = sources;
   constant->cheap_ = constant->cheap_ && cheap;
   constant->storage_ = std::move(storage);
   return constant;
@@ -111,6 +137,8 @@ Constant::Pointer Constant::seen_through(const Constant& constant, Pointer sourc
       new Constant(constant.dtype_, constant.shape_, 0, constant.read_));
   result->key_ = constant.key_;
   result->depth_ = constant.depth_;
+  result->work_ = constant.work_;
+  result->sources_ = constant.sources_;
   result->cheap_ = constant.cheap_;
   result->recipe_ = constant.recipe_;
   result->source_ = std::move(source);
@@ -128,12 +156,16 @@ Constant::Strided Constant::strided() const {
            ridgeline::evaluate(strides_.steps)}};
 }
 
+bool Constant::is_affordable() const {
+  return work_ <= kMaxFoldWork + kMaxFoldWorkPerElement * sources_;
+}
+
 Tensor Constant::evaluate() const {
   // A recipe may use one part many times over. Each is evaluated once and held until the outermost
   // evaluation ends; without that the work could double at every level.
   thread_local std::unordered_map<uint64_t, Tensor>* parts = nullptr;
   if (size() <= kSmall) {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     if (kept_.dtype() == DType::kUndefined) kept_ = read_();
     return kept_;
   }

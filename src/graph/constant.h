@@ -31,9 +31,11 @@ class Constant {
   // `key` tells these bytes from all others of the same model, without reading them.
   static Pointer lazy(DType dtype, Sizes shape, uint64_t key, std::function<Tensor()> read);
 
-  // The same, for elements that can be read a range at a time, in row-major order.
+  // The same, for elements that can be read a range at a time, in row-major order. Once
+  // `still_in_ranges` says no, a range costs as much as the whole.
   using ReadRange = std::function<Tensor(int64_t begin, int64_t count)>;
-  static Pointer lazy_in_ranges(DType dtype, const Sizes& shape, uint64_t key, ReadRange read);
+  static Pointer lazy_in_ranges(DType dtype, const Sizes& shape, uint64_t key, ReadRange read,
+                                std::function<bool()> still_in_ranges = nullptr);
 
   // A constant that a compiled model saved, with the key() that it had then.
   static Pointer saved(DType dtype, Sizes shape, uint64_t key, std::function<Tensor()> read);
@@ -90,11 +92,14 @@ class Constant {
   // Whether it is small, and evaluating it reads nothing large.
   bool is_cheap() const { return cheap_; }
 
+  // Whether its recipe is within the budget for folding (see kMaxFoldWork).
+  bool is_affordable() const;
+
   // The result is kept only if it is small, so that no weight stays in memory twice.
   Tensor evaluate() const;
 
   // If lazy_in_ranges() made it, some of its elements as a vector. `begin` is a multiple of 8.
-  bool has_ranges() const { return read_range_ != nullptr; }
+  bool has_ranges() const { return read_range_ && (!still_in_ranges_ || still_in_ranges_()); }
   Tensor range(int64_t begin, int64_t count) const { return read_range_(begin, count); }
 
   // The elements as strides over a tensor that keeps them alive. Unlike evaluate(), it does not
@@ -113,8 +118,12 @@ class Constant {
   uint64_t key_;
   int depth_ = 0;
   bool cheap_;
+  // What the recipe costs, and the elements that it starts from. A shared part counts each time.
+  double work_ = 0;
+  double sources_ = 0;
   std::function<Tensor()> read_;
   ReadRange read_range_;
+  std::function<bool()> still_in_ranges_;
   std::shared_ptr<const Recipe> recipe_;
   Pointer source_;
   Strides strides_;  // Within `source_`.

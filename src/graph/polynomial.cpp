@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/hash.h"
 #include "base/limits.h"
+#include "base/os/fork.h"
 
 namespace ridgeline {
 namespace {
@@ -58,7 +59,7 @@ int64_t size_of(const Dim& dim) { return dim.is_constant() ? 0 : dim.polynomial(
 class InternTable {
  public:
   std::shared_ptr<const Polynomial> intern(Polynomial polynomial) {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     const auto [first, last] = entries_.equal_range(polynomial.hash);
     for (auto entry = first; entry != last; ++entry) {
       auto known = entry->second.lock();
@@ -134,6 +135,7 @@ Dim sum_of(std::vector<Term> terms) {
                      kMaxDimSize);
   }
   sum.hash = hasher.value();
+  const os::ForkGuard guard;
   static InternTable table;
   return Dim(table.intern(std::move(sum)));
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/checkpoint.h"
 #include "base/dtype.h"
 #include "ops/multiply.h"
 #include "ops/rules.h"
@@ -72,11 +73,13 @@ void evaluate_conv(const Evaluation& call) {
   const int64_t area = walk.output_area();
   const int64_t block = std::min(area, kPatchElements / (groups * depth + 1) + 1);
   const Tensor patches = Tensor::empty(x.dtype(), {block, x.shape()[1], taps});
+  Pace pace;
   for (int64_t image = 0; image < x.shape()[0]; ++image) {
     for (int64_t start = 0; start < area; start += block) {
       const int64_t count = std::min(block, area - start);
       gather_patches(x, image, walk, patches, count);
       for (int64_t group = 0; group < groups; ++group) {
+        pace.add((filters + count) * depth);
         const int64_t channel = (image * groups + group) * filters;
         multiply(matrix_at(weights, group * filters * depth, filters, depth),
                  matrix_at(patches, group * depth, depth, count, {1, groups * depth}),

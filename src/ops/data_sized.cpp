@@ -7,9 +7,11 @@
 #include <cstring>
 #include <numeric>
 
+#include "base/checkpoint.h"
 #include "base/dtype.h"
 #include "base/elements.h"
 #include "base/fail.h"
+#include "base/os/memory.h"
 
 namespace ridgeline::ops {
 namespace {
@@ -47,10 +49,16 @@ Tensor take(const Tensor& x, int axis, const Sizes& indices) {
 Sizes places_of_nonzero(const Tensor& x) {
   Sizes places;
   visit_dtype(x.dtype(), [&]<class T>(std::type_identity<T>) {
-    const std::span<const T> values = x.values<T>();
+    // A caller's bools need not be 0 or 1.
+    using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
+    using Number = std::conditional_t<std::is_arithmetic_v<T>, Stored, float>;
+    const std::span values(static_cast<const Stored*>(x.data()), x.size());
+    const auto is_set = [](Stored value) { return static_cast<Number>(value) != Number{}; };
+    const auto count = static_cast<size_t>(std::ranges::count_if(values, is_set));
+    os::expect_room(count * sizeof(int64_t));
+    places.reserve(count);
     for (int64_t i = 0; i < x.size(); ++i) {
-      using Number = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
-      if (static_cast<Number>(values[i]) != Number{}) places.push_back(i);
+      if (is_set(values[i])) places.push_back(i);
     }
   });
   return places;
@@ -104,7 +112,8 @@ struct Box {
 };
 
 // The boxes of one class that stay, from the best down.
-Sizes suppress(const float* boxes, std::span<const float> scores, const Suppression& options) {
+Sizes suppress(const float* boxes, std::span<const float> scores, const Suppression& options,
+               Pace& pace) {
   Sizes heap;
   for (int64_t i = 0; i < std::ssize(scores); ++i) {
     if (options.has_least_score ? scores[i] > options.least_score : !std::isnan(scores[i])) {
@@ -118,6 +127,7 @@ Sizes suppress(const float* boxes, std::span<const float> scores, const Suppress
   Sizes chosen;
   std::vector<Box> kept;
   for (; !heap.empty() && std::ssize(chosen) < options.most_per_class; heap.pop_back()) {
+    pace.add(std::ssize(kept) + 1);
     std::ranges::pop_heap(heap, is_worse);
     const Box box(boxes + 4 * heap.back(), options.centred_boxes);
     const auto hides = [&](const Box& better) { return better.overlaps(box, options.overlap); };
@@ -155,7 +165,10 @@ Tensor compress(const Tensor& x, const Tensor& condition, int axis) {
 std::vector<Tensor> unique(const Tensor& x, int axis, bool sorted) {
   const Slices slices(x, axis);
   const Sizes keys = sort_keys(x);
+  os::expect_room(6 * slices.length * sizeof(int64_t));
+  Pace pace;
   const auto is_less = [&](int64_t a, int64_t b) {
+    pace.add(1);
     for (int64_t outer = 0; outer < slices.outer && slices.inner > 0; ++outer) {
       const int64_t* left = &keys[(outer * slices.length + a) * slices.inner];
       const int64_t* right = &keys[(outer * slices.length + b) * slices.inner];
@@ -192,11 +205,12 @@ Tensor non_max_suppression(const Tensor& boxes, const Tensor& scores, const Supp
                      format_sizes(boxes.shape()), format_sizes(shape));
   }
   Sizes rows;
+  Pace pace;
   for (int64_t line = 0; line * shape[2] < scores.size(); ++line) {
     const int64_t batch = line / shape[1];
     for (const int64_t box :
          suppress(boxes.values<float>().data() + batch * shape[2] * 4,
-                  scores.values<float>().subspan(line * shape[2], shape[2]), options)) {
+                  scores.values<float>().subspan(line * shape[2], shape[2]), options, pace)) {
       rows.insert(rows.end(), {batch, line % shape[1], box});
     }
   }

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "base/checkpoint.h"
+#include "base/os/memory.h"
 #include "ops/elementwise.h"
 #include "ops/multiply.h"
 #include "ops/rules.h"
@@ -33,8 +35,10 @@ void multiply_in(const View& a, const View& b, const View& out) {
   const int64_t depth = a.shape[1];
   const size_t width = dtype_size(a.dtype);
   const Tensor rows = converted(Tensor::borrow(a.dtype, a.shape, a.data), kDTypeOf<T>);
+  os::expect_room(depth * kPanel * (width + sizeof(T)));
   std::vector<std::byte> gathered(depth * kPanel * width);
   std::vector<T> panel(depth * kPanel);
+  Pace pace;
   for (int64_t start = 0; start < b.shape[1]; start += kPanel) {
     const int64_t columns = std::min(kPanel, b.shape[1] - start);
     for (int64_t k = 0; k < depth; ++k) {
@@ -43,6 +47,7 @@ void multiply_in(const View& a, const View& b, const View& out) {
     }
     convert(b.dtype, gathered.data(), kDTypeOf<T>, panel.data(), depth * kPanel);
     for (int64_t i = 0; i < a.shape[0]; ++i) {
+      pace.add(depth * kPanel);
       const auto sums = row_times_panel(rows.values<T>().data() + i * depth, panel.data(), depth);
       convert(kDTypeOf<T>, sums.data(), out.dtype,
               out.as<std::byte>() + (i * out.strides[0] + start) * width, columns);
@@ -103,8 +108,10 @@ void evaluate_matmul(const Evaluation& call) {
   const LoopNest nest =
       LoopNest::merged(leading(out.shape()), std::array{batch_strides(a), batch_strides(b)});
   int64_t written = 0;
+  Pace pace;
   for (int64_t row = 0; written < out.size(); ++row) {
     for (int64_t i = 0; i < nest.row_length(); ++i, written += rows * columns) {
+      pace.add(rows * depth + depth * columns + rows * columns);
       const auto at = [&](size_t operand) {
         return nest.row_offset(operand, row) + i * nest.strides[operand].back();
       };

@@ -1,4 +1,5 @@
 // Pools: each channel's window is reduced to one element.
+#include "base/checkpoint.h"
 #include "ops/rules.h"
 #include "ops/wide.h"
 #include "ops/window_walk.h"
@@ -20,10 +21,12 @@ void pool(const Evaluation& call, const Pick& pick) {
   using Result = decltype(pick(walk, x, 0));
   const Tensor results = Tensor::empty(kDTypeOf<Result>, out.shape());
   const std::span<Result> to = results.mutable_values<Result>();
+  Pace pace;
   for (int64_t image = 0; image < wide.shape()[0]; ++image) {
     for (int64_t stop = 0; stop < output_area; ++stop) {
       walk.advance();
       for (int64_t c = image * channels; c < (image + 1) * channels; ++c) {
+        pace.add(std::ssize(walk.taps()) + 1);
         to[c * output_area + stop] = pick(walk, x + c * input_area, c * input_area);
       }
     }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/checkpoint.h"
 #include "base/elements.h"
 #include "ops/rules.h"
 #include "ops/wide.h"
@@ -155,6 +156,7 @@ void evaluate_recurrence(const Evaluation& call) {
   const Sizes lengths = to_integers(call.inputs[4]);
   check_lengths(lengths, shape[0]);
   Doubles out(call.outputs[0].size());
+  Pace pace;
   for (int64_t direction = 0; direction < shape[2]; ++direction) {
     const Stepper stepper(cell, direction, hidden, weights, extras);
     for (int64_t sample = 0; sample < shape[1]; ++sample) {
@@ -162,6 +164,7 @@ void evaluate_recurrence(const Evaluation& call) {
       for (int64_t turn = 0; turn < lengths[sample]; ++turn) {
         const int64_t step = cell.step(direction, turn, lengths[sample]);
         const int64_t place = ((step * shape[1] + sample) * shape[2] + direction) * hidden;
+        pace.add(cell.gates() * hidden * hidden);
         stepper.advance(gates.data() + place * cell.gates(), state);
         std::copy_n(state, hidden, out.data() + place);
       }
@@ -214,9 +217,11 @@ void evaluate_linear(const Evaluation& call) {
   const bool delta = call.attributes.integer("delta") != 0;
   Doubles out(call.outputs[0].size());
   Doubles history;
+  Pace pace;
   for (int64_t item = 0; item < std::ssize(rate); ++item) {
     double* state =
         states.data() + (item / heads / shape[1] * heads + item % heads) * depth * width;
+    pace.add(depth * width * (shape[3] + 2));
     double* update = v.data() + item * width;
     for (int64_t i = 0; i < depth; ++i) {
       for (double& element : std::span(state + i * width, width))

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/fail.h"
+#include "base/os/fork.h"
 #include "ops/composite.h"
 #include "ops/decoder.h"
 #include "ops/dequantize.h"
@@ -145,7 +146,7 @@ Registry& registry() {
 constinit const Op kOpaque{.name = "Opaque", .min_inputs = 0, .max_inputs = Op::kAny};
 
 void register_op(const Op& op) {
-  const std::scoped_lock lock(registry().mutex);
+  const os::Lock lock(registry().mutex);
   if (registry().find(op.name) != nullptr) {
     fail<Error>("an operator named '{}' is already registered; choose another name", op.name);
   }
@@ -153,12 +154,12 @@ void register_op(const Op& op) {
 }
 
 const Op* find_op(std::string_view name) {
-  const std::scoped_lock lock(registry().mutex);
+  const os::Lock lock(registry().mutex);
   return registry().find(name);
 }
 
 std::vector<const Op*> all_ops() {
-  const std::scoped_lock lock(registry().mutex);
+  const os::Lock lock(registry().mutex);
   return registry().ops;
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/os/memory.h"
 #include "ops/rules.h"
 #include "ops/wide.h"
 
@@ -123,6 +124,9 @@ ResampleTaps::ResampleTaps(const Attributes& attributes, int64_t input_size) : s
       attributes.integer("antialias") != 0 ? std::clamp(down / up, 1.0, 2 * (last + 1)) : 1;
   const double reach = width * (cubic ? 2 : 1);
 
+  const auto count = static_cast<size_t>(
+      std::min(static_cast<double>(sizes[0]) * (picks ? 1 : 2 * reach), 0x1p56));
+  os::expect_room(count * sizeof(Tap) + sizes[0] * sizeof(int64_t));
   const auto add_filter = [&](double x) {
     const size_t first = taps.size();
     double total = 0;

@@ -5,7 +5,9 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/checkpoint.h"
 #include "base/elements.h"
+#include "base/os/memory.h"
 #include "ops/rules.h"
 #include "ops/wide.h"
 
@@ -62,6 +64,7 @@ class Fourier {
   void radix_two(std::vector<Complex>& x) {
     const size_t half = size_ / 2;
     for (size_t stride = 1; stride < size_; stride *= 2) {
+      pace_.add(static_cast<int64_t>(size_));
       for (size_t start = 0; start < half; start += stride) {
         for (size_t i = start; i < start + stride; ++i) {
           spare_[start + i] = x[i] + x[i + half];
@@ -77,6 +80,7 @@ class Fourier {
   std::vector<Complex> roots_;
   std::vector<Complex> chirp_;
   std::vector<Complex> filter_;
+  Pace pace_;
 };
 
 std::vector<Type> infer_fourier(const Node& node, Assumptions& assumptions) {
@@ -90,6 +94,8 @@ void evaluate_fourier(const Evaluation& call) {
   const Tensor& out = call.outputs[0];
   const int64_t length = out.shape()[out.rank() - 2];
   const size_t bytes = 2 * length * dtype_size(out.dtype());
+  // A chirp's convolution is up to four times as long, and has some four arrays.
+  os::expect_room((std::has_single_bit<size_t>(length) ? 3 : 16) * length * sizeof(Complex));
   Fourier fourier(length);
   std::vector<Complex> line(length);
   for (size_t offset = 0; offset < out.byte_size(); offset += bytes) {
@@ -115,9 +121,10 @@ std::vector<Type> infer_determinant(const Node& node, Assumptions& assumptions) 
 }
 
 // Gaussian elimination with partial pivoting, in place.
-double determinant(double* matrix, int64_t n) {
+double determinant(double* matrix, int64_t n, Pace& pace) {
   double result = 1;
   for (int64_t k = 0; k < n; ++k) {
+    pace.add((n - k) * (n - k));
     double* const top = matrix + k * n;
     double* pivot = top;
     for (double* row = top + n; row < matrix + n * n; row += n) {
@@ -139,7 +146,10 @@ void evaluate_determinant(const Evaluation& call) {
   const int64_t n = call.inputs[0].shape().back();
   std::vector<double> matrices = to_doubles(call.inputs[0]);
   std::vector<double> results(out.size());
-  for (int64_t i = 0; i < out.size(); ++i) results[i] = determinant(matrices.data() + i * n * n, n);
+  Pace pace;
+  for (int64_t i = 0; i < out.size(); ++i) {
+    results[i] = determinant(matrices.data() + i * n * n, n, pace);
+  }
   convert(DType::kFloat64, results.data(), out.dtype(), out.mutable_data(), out.size());
 }
 

@@ -79,10 +79,13 @@ std::shared_ptr<std::byte> WeightStore::allocate(size_t bytes) {
   if (bytes < kMinShared) return os::allocate(bytes);
   bytes = static_cast<size_t>(round_up(static_cast<int64_t>(bytes), os::kCacheLine));
   if (slab_used_ + bytes > slab_size_) {
-    slab_size_ = std::max(bytes, std::min(2 * slab_size_, kMaxSlab));
-    slab_ = os::allocate(slab_size_);
+    const os::Reserve slab =
+        os::allocate_with_room(bytes, std::max(bytes, std::min(2 * slab_size_, kMaxSlab)));
+    slab_ = slab.memory;
+    slab_size_ = slab.capacity;
     slab_used_ = 0;
   }
+  os::extend(slab_, slab_used_ + bytes);
   std::byte* start = slab_.get() + slab_used_;
   slab_used_ += bytes;
   return {start, [slab = slab_](std::byte*) mutable { slab.reset(); }};

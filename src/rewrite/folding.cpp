@@ -46,7 +46,7 @@ bool costs_memory(const Node& node, const Constant& result) {
 
 Value* fold_constant(Builder& builder, const Node& node) {
   Constant::Pointer recipe = recipe_of(node);
-  if (!recipe || costs_memory(node, *recipe)) return nullptr;
+  if (!recipe || !recipe->is_affordable() || costs_memory(node, *recipe)) return nullptr;
   return builder.constant(std::move(recipe));
 }
 

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "base/fail.h"
+#include "base/os/fork.h"
 #include "base/os/threads.h"
 #include "plan/memory_layout.h"
 #include "plan/memory_space.h"
@@ -53,7 +54,7 @@ class Executable::LayoutCache {
     Lease(LayoutCache& cache, const Plan& plan, const Bindings& bindings, int threads)
         : cache_(cache) {
       {
-        const std::scoped_lock lock(cache.mutex_);
+        const os::Lock lock(cache.mutex_);
         const auto known = std::ranges::find_if(
             cache.idle_, [&](const Entry& entry) { return entry.layout.bindings == bindings; });
         if (known != cache.idle_.end()) held_.splice(held_.end(), cache.idle_, known);
@@ -64,7 +65,7 @@ class Executable::LayoutCache {
       }
     }
     ~Lease() {
-      const std::scoped_lock lock(cache_.mutex_);
+      const os::Lock lock(cache_.mutex_);
       cache_.idle_.splice(cache_.idle_.begin(), held_);
       if (cache_.idle_.size() > kMaxIdleLayouts) cache_.idle_.pop_back();
     }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "api/engine.h"
+#include "base/os/fork.h"
 #include "formats/onnx/import_node.h"
 
 namespace ridgeline::flow {
@@ -86,7 +87,7 @@ std::shared_ptr<PlannedSegment> Block::plan(const Stage& stage,
 std::shared_ptr<const PlannedSegment> Block::segment(Stage& stage, std::span<const Held> values) {
   auto& known = stage.segments;
   {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     const auto found =
         std::ranges::find_if(known, [&](const auto& segment) { return fits(*segment, values); });
     if (found != known.end()) {
@@ -96,7 +97,7 @@ std::shared_ptr<const PlannedSegment> Block::segment(Stage& stage, std::span<con
   }
   // Outside the lock, so that other runs go on.
   const std::shared_ptr<PlannedSegment> planned = plan(stage, values);
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   if (planned->cut.error.empty()) planned->next = stage_of(planned->cut.rest);
   known.push_front(planned);
   if (known.size() > kMaxSegments) known.pop_back();

@@ -12,6 +12,7 @@
 
 #include "base/fail.h"
 #include "base/os/memory.h"
+#include "base/os/truncation.h"
 
 namespace ridgeline::os {
 namespace {
@@ -49,10 +50,13 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
   const void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (data == MAP_FAILED) fail_to_read(errno);
   bytes_ = {static_cast<const char*>(data), size};
+  note_mapping(bytes_, path_);
 }
 
 MappedFile::~MappedFile() {
-  if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+  if (bytes_.empty()) return;
+  forget_mapping(bytes_);
+  munmap(const_cast<char*>(bytes_.data()), bytes_.size());
 }
 
 bool MappedFile::was_modified() const {

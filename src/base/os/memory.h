@@ -24,6 +24,9 @@ Reserve allocate_with_room(size_t bytes, size_t capacity);
 // To be asked before such memory is used up to `bytes`. Throws as allocate() does.
 void extend(const std::shared_ptr<std::byte>& memory, size_t bytes);
 
+// To be asked before that many bytes are filled in memory from elsewhere, such as a std::vector's.
+void expect_room(size_t bytes);
+
 uint64_t physical_memory_bytes();
 
 // The most that this process has had resident.

@@ -6,6 +6,7 @@
 #include "base/dtype.h"
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/narrow.h"
 #include "base/os/fork.h"
 #include "formats/onnx/foreign.h"
 
@@ -22,6 +23,11 @@ Extent map_file(const std::filesystem::path& path, uint64_t key) {
   } catch (const InputError& error) {
     throw ModelError(error.what());
   }
+}
+
+Tensor part_of_tensor(const Tensor& whole, DType dtype, size_t offset, int64_t count) {
+  return Tensor::borrow(dtype, {count}, static_cast<const std::byte*>(whole.data()) + offset,
+                        std::make_shared<const Tensor>(whole));
 }
 
 void expect_file_unchanged(const Extent& extent) {
@@ -67,14 +73,31 @@ Tensor Extent::view(DType dtype, const Sizes& shape) const {
   return Tensor::borrow(dtype, shape, bytes.data(), lease);
 }
 
-Tensor FileTensor::read() const {
+Tensor FileTensor::read(int64_t begin, int64_t count) const {
   std::function<Tensor()> recover;
+  std::optional<Tensor> held;
   {
     const os::Lock lock(mutex_);
-    if (held_) return *held_;
     recover = recover_;
+    held = held_;
   }
-  return recover ? recover() : extent_.view(dtype_, shape_);
+  if (recover) return part_of_tensor(recover(), dtype_, begin * dtype_size(dtype_), count);
+  const size_t offset = begin * bits_ / 8;
+  const int64_t size = ceil_div(count * bits_, 8);
+  const auto stored = [&](DType dtype, int64_t elements) {
+    return held ? part_of_tensor(*held, dtype, offset, elements)
+                : extent_.part(extent_.bytes.substr(offset, size)).view(dtype, {elements});
+  };
+  if (bits_ >= 8) return stored(dtype_, count);
+  Tensor tensor = Tensor::empty(dtype_, {count});
+  unpack_bits(stored(DType::kUint8, size).values<uint8_t>().data(), bits_, count,
+              static_cast<uint8_t*>(tensor.mutable_data()));
+  return tensor;
+}
+
+bool FileTensor::has_moved() const {
+  const os::Lock lock(mutex_);
+  return recover_ != nullptr;
 }
 
 void FileTensor::move_to(std::function<Tensor()> recover) {
@@ -86,7 +109,8 @@ void FileTensor::move_to(std::function<Tensor()> recover) {
 void FileTensor::hold() {
   const os::Lock lock(mutex_);
   if (recover_ || held_) return;
-  held_ = extent_.copy(dtype_, shape_);
+  held_ =
+      extent_.copy(dtype_ == DType::kBool ? dtype_ : DType::kUint8, {std::ssize(extent_.bytes)});
   extent_.file->release(extent_.bytes);
 }
 
@@ -144,10 +168,13 @@ std::vector<std::filesystem::path> Storage::files() const {
   return paths;
 }
 
-Constant::Pointer Storage::constant(const Extent& extent, DType dtype, const Sizes& shape) {
-  const auto tensor = std::make_shared<FileTensor>(extent, dtype, shape);
-  Constant::Pointer constant =
-      Constant::lazy(dtype, shape, extent.key, [tensor] { return tensor->read(); });
+Constant::Pointer Storage::constant(const Extent& extent, DType dtype, int bits,
+                                    const Sizes& shape) {
+  const auto tensor = std::make_shared<FileTensor>(extent, dtype, bits);
+  Constant::Pointer constant = Constant::lazy_in_ranges(
+      dtype, shape, extent.key,
+      [tensor](int64_t begin, int64_t count) { return tensor->read(begin, count); },
+      [tensor] { return !tensor->has_moved(); });
   if (extent.file) tensors_.emplace(constant->key(), tensor);
   return constant;
 }

@@ -45,10 +45,14 @@ bool stays_in_folder(const std::filesystem::path& location);
 // A large tensor of a file, which a session can move out of it, so that the file may change.
 class FileTensor {
  public:
-  FileTensor(Extent extent, DType dtype, Sizes shape)
-      : extent_(std::move(extent)), dtype_(dtype), shape_(std::move(shape)) {}
+  // Each element takes `bits` of the extent.
+  FileTensor(Extent extent, DType dtype, int bits)
+      : extent_(std::move(extent)), dtype_(dtype), bits_(bits) {}
 
-  Tensor read() const;
+  // Some of its elements, with at least a byte each. `begin` is a multiple of 8.
+  Tensor read(int64_t begin, int64_t count) const;
+
+  bool has_moved() const;
 
   // From now on `recover` gives its elements. Only the first call counts. It frees a held copy.
   void move_to(std::function<Tensor()> recover);
@@ -59,10 +63,10 @@ class FileTensor {
  private:
   Extent extent_;
   DType dtype_;
-  Sizes shape_;
+  int bits_;
   mutable std::mutex mutex_;
   std::function<Tensor()> recover_;
-  std::optional<Tensor> held_;
+  std::optional<Tensor> held_;  // The extent's bytes.
 };
 
 class Storage {
@@ -84,7 +88,7 @@ class Storage {
 
   // A constant that reads `extent`, which must fill the shape, when it is evaluated. Whatever reads
   // a file after parsing must do so through one of these.
-  Constant::Pointer constant(const Extent& extent, DType dtype, const Sizes& shape);
+  Constant::Pointer constant(const Extent& extent, DType dtype, int bits, const Sizes& shape);
 
   // Those that lie in a file, by their constants' keys.
   using Tensors = std::multimap<uint64_t, std::weak_ptr<FileTensor>>;

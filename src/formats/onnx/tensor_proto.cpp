@@ -5,7 +5,6 @@
 #include "base/dtype.h"
 #include "base/fail.h"
 #include "base/limits.h"
-#include "base/narrow.h"
 #include "formats/onnx/wire.h"
 
 namespace ridgeline::onnx {
@@ -133,17 +132,6 @@ int64_t checked_count(const Sizes& shape) {
   }
 }
 
-// Some of the elements that take `bits` each in the extent, with at least a byte each.
-Tensor elements_in(const Extent& extent, DType dtype, int bits, int64_t begin, int64_t count) {
-  const Extent part = extent.part(extent.bytes.substr(begin * bits / 8, ceil_div(count * bits, 8)));
-  if (bits >= 8) return part.view(dtype, {count});
-  const Tensor packed = part.view(DType::kUint8, {std::ssize(part.bytes)});
-  Tensor tensor = Tensor::empty(dtype, {count});
-  unpack_bits(packed.values<uint8_t>().data(), bits, count,
-              static_cast<uint8_t*>(tensor.mutable_data()));
-  return tensor;
-}
-
 Constant::Pointer make_constant(const Fields& fields, Storage& storage) {
   const DType dtype = dtype_from_code(fields.type);
   if (dtype == DType::kUndefined) {
@@ -161,11 +149,9 @@ Constant::Pointer make_constant(const Fields& fields, Storage& storage) {
   // Among the integer fields, a 6-bit element has an entry of its own.
   const int bits = dtype_bits(dtype) == 6 && !fields.integers.empty() ? 8 : dtype_bits(dtype);
   const Extent extent = locate_elements(fields, dtype, ceil_div(count * bits, 8), storage);
-  const auto read = [extent, dtype, bits](int64_t begin, int64_t length) {
-    return elements_in(extent, dtype, bits, begin, length);
-  };
-  if (count > Constant::kSmall) return Constant::lazy_in_ranges(dtype, shape, extent.key, read);
-  return Constant::of(bits < 8 ? read(0, count).reshaped(shape) : extent.copy(dtype, shape));
+  if (count > Constant::kSmall) return storage.constant(extent, dtype, bits, shape);
+  return Constant::of(bits < 8 ? FileTensor(extent, dtype, bits).read(0, count).reshaped(shape)
+                               : extent.copy(dtype, shape));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "base/dtype.h"
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/os/fork.h"
 #include "base/os/memory.h"
 #include "base/thread_pool.h"
 
@@ -73,7 +74,7 @@ void Reader::verify(const std::vector<int64_t>& blobs, int threads) {
 }
 
 std::shared_ptr<const std::byte> Reader::lend(int64_t blob) {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   lent_.push_back(blob);
   // An owner of its own, so that the weight store sees when the last plan that uses it has gone.
   return {reinterpret_cast<const std::byte*>(bytes_of(blob).data()),
@@ -81,14 +82,14 @@ std::shared_ptr<const std::byte> Reader::lend(int64_t blob) {
 }
 
 void Reader::verify_lent(int threads) {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   if (lent_.empty()) return;
   verify(lent_, threads);
   lent_.clear();
 }
 
 std::string_view Reader::read(int64_t blob) {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   verify({blob}, 1);
   return bytes_of(blob);
 }

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/checkpoint.h"
 #include "providers/cpu/blocking.h"
 
 namespace ridgeline::cpu {
@@ -111,7 +112,9 @@ void multiply(const Product& product, const Result& result, const GemmRoutines& 
                    .rows_first = blocking.rows_first,
                    .lead = blocking.lead,
                    .left_stride = step == shape.depth ? step : 0};
+    Pace pace;
     for (size_t i = 0; i < passes.size(); ++i) {
+      if (i > 0) pace.add(block.rows * block.columns * blocking.depth / width);
       work.segments = passes[i].segments;
       work.panels = block.panels + passes[i].start * width;
       work.accumulate = i > 0;

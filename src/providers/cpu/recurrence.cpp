@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/checkpoint.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/product.h"
 #include "providers/cpu/routines.h"
@@ -128,7 +129,9 @@ class Recurrence : public Executor {
       const int64_t width = view.shape.back();
       return Rows{view.as<float>() + (first * shape[2] + direction) * width, shape[2] * width};
     };
+    Pace pace;
     for (int64_t turn = 0; turn < shape[0]; ++turn) {
+      pace.add((end - begin) * gate_floats());
       const int64_t step = cell_.step(direction, turn, shape[0]);
       const auto has_ended = [&](int64_t length) { return step >= length; };
       for (int64_t first = begin; first < end;) {

@@ -17,12 +17,19 @@ inline constexpr int64_t kTaskElements = 4096;
 // Enough that a member who is held up can be relieved, and few enough to keep long streams.
 inline constexpr int64_t kTasksPerMember = 8;
 
+// A run can be stopped between tasks, so none should touch more than a few milliseconds' worth.
+inline constexpr double kLongTaskElements = 1 << 24;
+inline constexpr double kMostLongTasks = 1 << 14;  // Times any count, it fits 64 bits.
+
 // Calls `body(begin, end, member)` on ranges that cover `count` items of `item_elements` each.
 template <class Body>
 void for_ranges(Team& team, int64_t count, int64_t item_elements, const Body& body) {
   if (count == 0) return;
   const int64_t least = ceil_div(kTaskElements, std::max<int64_t>(item_elements, 1));
-  const int64_t most_tasks = team.threads() == 1 ? 1 : team.threads() * kTasksPerMember;
+  const double elements = static_cast<double>(count) * static_cast<double>(item_elements);
+  const int64_t most_tasks =
+      std::max(team.threads() == 1 ? 1 : team.threads() * kTasksPerMember,
+               static_cast<int64_t>(std::min(elements / kLongTaskElements, kMostLongTasks)));
   const int64_t tasks = std::clamp<int64_t>(count / least, 1, most_tasks);
   team.for_each(tasks, [&](int64_t task, int member) {
     body(count * task / tasks, count * (task + 1) / tasks, member);

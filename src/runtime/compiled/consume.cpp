@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/os/fork.h"
 #include "formats/onnx/reader.h"
 #include "runtime/compiled/source_model.h"
 
@@ -198,7 +199,7 @@ class Consumer {
 
 std::shared_ptr<const onnx::Model> Consumed::source() const {
   if (contexts.empty()) return file;
-  const std::scoped_lock lock(*mutex_);
+  const os::Lock lock(*mutex_);
   if (source_ == nullptr) source_ = source_model(*this);
   return source_;
 }
