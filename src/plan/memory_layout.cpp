@@ -56,6 +56,12 @@ size_t place_in_arena(const Plan& plan, const MemorySpace* space, ArenaAllocator
 }  // namespace
 
 MemoryLayout lay_out(const Plan& plan, const Bindings& bindings, int threads) {
+  MemoryLayout layout = measure_layout(plan, bindings, threads);
+  place_layout(plan, threads, layout);
+  return layout;
+}
+
+MemoryLayout measure_layout(const Plan& plan, const Bindings& bindings, int threads) {
   MemoryLayout layout{.bindings = bindings};
   for (const Buffer& buffer : plan.buffers) {
     layout.buffer_bytes.push_back(bytes_of(*buffer.value, bindings));
@@ -87,7 +93,10 @@ MemoryLayout lay_out(const Plan& plan, const Bindings& bindings, int threads) {
           step.kernel->scratch_bytes(step.chain, layout.operands(i), plan.device, threads);
     }
   }
+  return layout;
+}
 
+void place_layout(const Plan& plan, int threads, MemoryLayout& layout) {
   // Threads divide tensors of one size alike. Where those take each other's place, a core goes on
   // writing the lines that it already owns, instead of taking them from another core's cache.
   if (threads > 1) {
@@ -100,7 +109,6 @@ MemoryLayout lay_out(const Plan& plan, const Bindings& bindings, int threads) {
     if (buffer.space == nullptr || layout.device_arena_bytes.contains(buffer.space)) continue;
     layout.device_arena_bytes[buffer.space] = place_in_arena(plan, buffer.space, {}, layout);
   }
-  return layout;
 }
 
 }  // namespace ridgeline

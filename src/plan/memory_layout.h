@@ -36,4 +36,8 @@ struct MemoryLayout {
 // The graph's assumptions must hold for `bindings`.
 MemoryLayout lay_out(const Plan& plan, const Bindings& bindings, int threads);
 
+// The two halves of lay_out(): every size, and then a place in the arena for so many bytes.
+MemoryLayout measure_layout(const Plan& plan, const Bindings& bindings, int threads);
+void place_layout(const Plan& plan, int threads, MemoryLayout& layout);
+
 }  // namespace ridgeline
