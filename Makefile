@@ -7,6 +7,9 @@
 #   make lint      check formatting, and run the linters
 #   make format    format all C++ and Python
 #   make sanitize  the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
+#   make threads   the C++ tests under ThreadSanitizer
+#   make fuzz      libFuzzer on each parser; ARGS go to tests/fuzz/run.py
+#   make test-aarch64  the C++ tests cross-compiled, under qemu, and their bits against this machine's
 #   make parity    real models against ONNX Runtime; ARGS go to pytest
 
 PYTHON ?= python3
@@ -19,6 +22,8 @@ PACKAGES := g++ cmake ninja-build ccache pkg-config libhwy-dev libprotozero-dev 
   libxxhash-dev libfmt-dev nlohmann-json3-dev libcli11-dev libgtest-dev libgmock-dev \
   libbenchmark-dev libtomlplusplus-dev python3-venv python3-dev ca-certificates
 TEST_PACKAGES := chromium
+FUZZ_PACKAGES := clang-22 libclang-rt-22-dev
+AARCH64_PACKAGES := g++-aarch64-linux-gnu qemu-user
 LINT_PACKAGES := clang-format-19 clang-tidy-22
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
@@ -26,7 +31,7 @@ export CTEST_PARALLEL_LEVEL := $(JOBS)
 
 .NOTPARALLEL:
 .PHONY: build demo test bench zoo lint format sanitize parity parity-minilm test-install \
-  packages test-packages lint-packages configure package clean
+  threads fuzz test-aarch64 packages test-packages lint-packages configure package clean
 
 build: package
 	cmake --build --preset release
@@ -56,10 +61,24 @@ format: lint-packages $(VENV)/lint.installed
 	$(VENV)/bin/ruff check --select I --fix
 	$(VENV)/bin/ruff format
 
-sanitize: packages
-	cmake --preset sanitize
-	cmake --build --preset sanitize
-	ctest --preset sanitize
+sanitize threads: packages
+	cmake --preset $@
+	cmake --build --preset $@
+	ctest --preset $@
+
+fuzz: package $(VENV)/test.installed
+	@tools/install_packages.sh $(FUZZ_PACKAGES)
+	cmake --preset fuzz
+	cmake --build --preset fuzz
+	PYTHONPATH=.:tests/python $(VENV)/bin/python tests/fuzz/run.py $(ARGS)
+
+test-aarch64: package $(VENV)/test.installed
+	@tools/install_packages.sh $(AARCH64_PACKAGES)
+	tools/fetch_aarch64_libraries.sh build/aarch64/root
+	cmake --preset aarch64
+	cmake --build --preset aarch64
+	ctest --preset aarch64
+	PYTHONPATH=tests/python $(VENV)/bin/python -m pytest tests/aarch64
 
 parity: package $(VENV)/bench.installed
 	$(VENV)/bin/python -m pytest tests/models $(ARGS)

@@ -6,6 +6,10 @@ function(ridgeline_routines target name highway_target)
   target_compile_definitions(${target} PRIVATE HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES
                                                HWY_BASELINE_TARGETS=HWY_${highway_target}
                                                RIDGELINE_ISA=${name})
+  if(name STREQUAL "neon")
+    # NEON is always there. This stops Highway from targeting AES too, which some processors lack.
+    target_compile_definitions(${target} PRIVATE TOOLCHAIN_MISS_SYS_AUXV_H)
+  endif()
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src
                                                ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(${target} PRIVATE deps::highway)

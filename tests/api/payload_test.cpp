@@ -17,30 +17,8 @@ namespace {
 
 using ::testing::HasSubstr;
 using testing::have_same_bits;
+using testing::small_network;
 using ::testing::ThrowsMessage;
-
-// It has a plain table, merged and transposed weights, one that folding changes, and views.
-ModelBytes small_network() {
-  testing::ModelSketch model;
-  model.input("ids", {Dim::symbol("n")}, DType::kInt64);
-  model.input("image", {Dim::symbol("batch"), 8, 6, 6});
-  model.weight("table", {40, 32});
-  model.weight("wq", {32, 40});
-  model.weight("wk", {40, 32});
-  model.weight("filters", {18, 8, 3, 3});
-  model.weight("scale", {18, 1, 1});
-  model.node("x", "Gather", {"table", "ids"});
-  model.node("q", "MatMul", {"x", "wq"});
-  model.node("wk_t", "Transpose", {"wk"});
-  model.node("k", "MatMul", {"x", "wk_t"});
-  model.node("k_t", "Transpose", {"k"});
-  model.node("scores", "MatMul", {"q", "k_t"});
-  model.node("y", "Softmax", {"scores"});
-  model.node("features", "Conv", {"image", "filters"}, {{"pads", Sizes{1, 1, 1, 1}}});
-  model.node("scaled", "Mul", {"features", "scale"});
-  model.node("z", "Tanh", {"scaled"});
-  return model.finish({"y", "z"});
-}
 
 class Payload : public testing::InFolder {
  protected:

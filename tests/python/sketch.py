@@ -47,11 +47,14 @@ class Sketch:
             raise AttributeError(op)
         return lambda *operands, **attributes: self.node(op, *operands, **attributes)
 
-    def session(self, *outputs, **options):
+    def model(self, *outputs):
         results = [helper.make_empty_tensor_value_info(name) for name in outputs]
         graph = helper.make_graph(self.nodes, "sketch", self.inputs, results, self.constants)
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)])
-        return rl.Session(model.SerializeToString(), **options)
+        return model.SerializeToString()
+
+    def session(self, *outputs, **options):
+        return rl.Session(self.model(*outputs), **options)
 
     def run(self, *outputs, **options):
         return list(self.session(*outputs, **options).run(self.feed).values())
