@@ -74,7 +74,8 @@ void make_options(SessionOptions* options, const std::filesystem::path& device,
                   std::optional<int> threads, const std::optional<std::string>& determinism,
                   std::optional<int64_t> memory_limit, nb::handle outputs, bool optimize,
                   bool replan, bool mmap, const std::optional<std::string>& weights,
-                  const std::optional<std::string>& kv_cache, int device_count) {
+                  const std::optional<std::string>& kv_cache, int device_count,
+                  const std::string& precision) {
   SessionOptions made{.device = device.string(), .threads = threads, .optimize = optimize};
   if (determinism) made.determinism = determinism_from_string(*determinism);
   if (memory_limit && *memory_limit < 0) {
@@ -84,6 +85,7 @@ void make_options(SessionOptions* options, const std::filesystem::path& device,
   made.weights = weights.value_or("");
   made.kv_cache = kv_cache.value_or("");
   made.device_count = device_count;
+  made.precision = precision_named(precision);
   if (!outputs.is_none()) made.outputs = from_strs(outputs);
   made.replan = replan;
   made.mmap = mmap;
@@ -269,7 +271,8 @@ void define(nb::module_& module) {
            nb::arg("memory_limit") = nb::none(), nb::arg("outputs") = nb::none(),
            nb::arg("optimize") = defaults.optimize, nb::arg("replan") = defaults.replan,
            nb::arg("mmap") = defaults.mmap, nb::arg("weights") = nb::none(),
-           nb::arg("kv_cache") = nb::none(), nb::arg("device_count") = defaults.device_count);
+           nb::arg("kv_cache") = nb::none(), nb::arg("device_count") = defaults.device_count,
+           nb::arg("precision") = std::string(to_string(defaults.precision)));
   nb::class_<HeldWorkload>(module, "Workload")
       .def(nb::init<const nb::dict&, const nb::dict&, nb::handle>());
   nb::class_<Session>(module, "Session")

@@ -14,11 +14,13 @@ Arrays: TypeAlias = Mapping[str, ArrayLike]
 Dims: TypeAlias = Mapping[str, int]
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
 Determinism: TypeAlias = Literal["invariant", "repeatable"]
+Precision: TypeAlias = Literal["model", "bf16", "fp16", "tf32"]
 
 
 class SessionOptions(TypedDict, total=False):
     device: Device
     threads: int | None
+    precision: Precision
     determinism: Determinism | None
     memory_limit: int | None
     outputs: Sequence[str] | None
@@ -36,6 +38,7 @@ class ExplainOptions(SessionOptions, total=False):
 _EXPECTED = {
     "device": "a device's name or the path of its file",
     "threads": "a whole number or None",
+    "precision": "'model', 'bf16', 'fp16' or 'tf32'",
     "determinism": "'invariant', 'repeatable' or None",
     "memory_limit": "a whole number of bytes or None",
     "outputs": "a list of names or None",

@@ -32,6 +32,7 @@ class Options:
         weights: str | None = ...,
         kv_cache: str | None = ...,
         device_count: int = ...,
+        precision: str = ...,
     ) -> None: ...
 
 class Workload:

@@ -14,6 +14,7 @@ from ridgeline._arguments import (
     Device,
     Dims,
     Model,
+    Precision,
     Shapes,
     session_options,
     workload,
@@ -80,6 +81,8 @@ class Session:
         model: The path of an ONNX file, or its bytes. It may be compiled.
         device: An available one of `devices()`, or the path of a device file.
         threads: Threads for each run. Default: the cores that this process may use.
+        precision: What matrix products, convolutions and attention round their operands to, or
+            "model" for what the file says. They still accumulate in float32.
         determinism: What every step must promise. It is met, or refused naming the node.
         memory_limit: Bytes of the weights and of all runs in progress. A run that cannot fit
             alone is refused; others wait their turn.
@@ -105,6 +108,7 @@ class Session:
         *,
         device: Device = "cpu",
         threads: int | None = None,
+        precision: Precision = "model",
         determinism: Determinism | None = None,
         memory_limit: int | None = None,
         outputs: Sequence[str] | None = None,
@@ -115,6 +119,7 @@ class Session:
         options = session_options(
             device=device,
             threads=threads,
+            precision=precision,
             determinism=determinism,
             memory_limit=memory_limit,
             outputs=outputs,

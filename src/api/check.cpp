@@ -11,8 +11,10 @@
 #include "api/compare.h"
 #include "api/guard.h"
 #include "api/workload.h"
+#include "base/dtype.h"
 #include "base/fail.h"
 #include "base/names.h"
+#include "ops/wide.h"
 
 namespace ridgeline {
 namespace {
@@ -22,7 +24,22 @@ struct Standard {
   std::map<std::string, Tensor> step_values;
   TensorMap outputs;
   std::optional<double> tolerance;
+  DType coarsest = DType::kFloat32;  // Of the floats that results have been rounded to on the way.
 };
+
+void note_rounding(DType dtype, Standard& standard) {
+  if (dtype == DType::kBFloat16 ||
+      (dtype == DType::kFloat16 && standard.coarsest != DType::kBFloat16)) {
+    standard.coarsest = dtype;
+  }
+}
+
+// A plan may hold in float32 what the file has in 16 bits.
+Tensor in_type_of(const Tensor& actual, const Tensor& expected) {
+  const bool widened = actual.dtype() == DType::kFloat32 && is_float(expected.dtype()) &&
+                       dtype_bits(expected.dtype()) == 16;
+  return widened ? ops::converted(expected, DType::kFloat32) : expected;
+}
 
 void validate(const CheckOptions& options) {
   if (options.tolerance && (!std::isfinite(*options.tolerance) || *options.tolerance < 0)) {
@@ -47,6 +64,7 @@ Standard run_reference(const Engine& reference, const TensorMap& inputs, const V
   standard.outputs = reference.run(call, [&](size_t step, std::span<const View> views, double) {
     const std::vector<const Value*>& values = call.variant->plan->steps[step].chain.outputs;
     for (size_t i = 0; i < views.size(); ++i) {
+      note_rounding(views[i].dtype, standard);
       if (wanted.contains(values[i]->name)) {
         standard.step_values[values[i]->name] = to_tensor(views[i]);
       }
@@ -88,7 +106,8 @@ bool inspect_step(const Plan& plan, size_t index, std::span<const View> views,
     const auto expected = standard.step_values.find(step.chain.outputs[i]->name);
     if (expected == standard.step_values.end()) continue;
     compared = true;
-    const auto comparison = compare(expected->first, actual, expected->second, standard.tolerance);
+    const auto comparison = compare(expected->first, actual, in_type_of(actual, expected->second),
+                                    standard.tolerance, standard.coarsest);
     if (!result.first_difference && !comparison.ok()) result.first_difference = {place, comparison};
   }
   return compared;
@@ -109,7 +128,8 @@ CheckResult run_against(const Engine& engine, const TensorMap& inputs, const Sta
     if (inspect_step(*variant->plan, step, views, standard, result)) ++result.compared_steps;
   });
   for (const auto& [name, expected] : standard.outputs) {
-    result.outputs.push_back(compare(name, outputs.at(name), expected, standard.tolerance));
+    result.outputs.push_back(
+        compare(name, outputs.at(name), expected, standard.tolerance, standard.coarsest));
   }
   // A model may make NaNs on purpose and replace them, as attention does for a masked row.
   if (nans_are_expected || !any_nan(outputs)) result.first_nan.reset();
@@ -163,6 +183,11 @@ CheckResult check(ModelSource model, const SessionOptions& options, const Worklo
       standard = expected_outputs(check_options.expected, engine);
     }
     standard.tolerance = check_options.tolerance;
+    // The standard is what the file means, so the errors show what a precision costs.
+    const Precision precision = variant != nullptr ? variant->plan->precision : options.precision;
+    if (precision != Precision::kModel) {
+      note_rounding(precision == Precision::kBf16 ? DType::kBFloat16 : DType::kFloat16, standard);
+    }
 
     const bool nans_are_expected = any_nan(call.inputs) || any_nan(check_options.expected);
     CheckResult result = run_against(engine, call.inputs, standard, nans_are_expected);

@@ -57,11 +57,12 @@ void measure_error(std::span<const T> actual, std::span<const T> expected,
 }  // namespace
 
 CheckResult::Comparison compare(std::string name, const Tensor& actual, const Tensor& expected,
-                                std::optional<double> tolerance) {
-  CheckResult::Comparison result{
-      .value = std::move(name),
-      .error = std::numeric_limits<double>::infinity(),
-      .tolerance = tolerance.value_or(default_tolerance(actual.dtype()))};
+                                std::optional<double> tolerance, DType coarsest) {
+  const double usual = default_tolerance(actual.dtype());
+  CheckResult::Comparison result{.value = std::move(name),
+                                 .error = std::numeric_limits<double>::infinity(),
+                                 .tolerance = tolerance.value_or(
+                                     usual > 0 ? std::max(usual, default_tolerance(coarsest)) : 0)};
   if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape()) {
     result.note = fmt::format("is {} instead of {}", type_text(actual), type_text(expected));
     return result;

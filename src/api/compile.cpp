@@ -105,11 +105,13 @@ CompileResult compile_model(ModelSource source, const std::filesystem::path& pat
   const compiled::Destination destination(path, std::move(sources));
 
   const std::vector<std::string> outputs = output_names(model, options);
+  SessionOptions planning = options;
+  planning.precision = consumed.precision_for(options.precision);
   std::vector<PlannedPart> parts;
   for (compiled::Part& part :
        compiled::partition(consumed.source(), outputs, providers,
                            {.optimize = options.optimize, .determinism = options.determinism})) {
-    std::shared_ptr<const Plan> plan = plan_part(part, options);
+    std::shared_ptr<const Plan> plan = plan_part(part, planning);
     parts.push_back({std::move(part), std::move(plan)});
   }
 
@@ -117,6 +119,10 @@ CompileResult compile_model(ModelSource source, const std::filesystem::path& pat
   writer.directory().optimized = options.optimize;
   onnx::FileGraph graph = outer_graph(model, outputs, parts);
   graph.nodes = compiled::save(parts, device, providers, writer);
+  for (onnx::FileNode& node : graph.nodes) {
+    if (planning.precision == Precision::kModel) continue;
+    compiled::set_attribute(node, "notes", compiled::precision_note(planning.precision));
+  }
   connect_defaults(graph, parts);
 
   CompileResult result{.model = path, .instructions = device.instructions};

@@ -96,7 +96,8 @@ bool Engine::requires_input(size_t index) const {
 PlanOptions Engine::plan_options() const {
   return {.optimize = options_.optimize,
           .determinism = options_.determinism,
-          .stand_ins = engine_options_.stand_ins};
+          .stand_ins = engine_options_.stand_ins,
+          .precision = compiled_.precision_for(options_.precision)};
 }
 
 Graph Engine::import(onnx::ImportOptions options, PlanOptions& planning) const {
@@ -130,7 +131,10 @@ void Engine::load(Variant& variant) const {
 
 std::shared_ptr<const Plan> Engine::plan(Graph graph, const PlanOptions& planning,
                                          std::vector<AppliedRewrite>& rewrites) const {
-  if (options_.optimize) rewrites = rewrite(graph, {.limit = engine_options_.rewrite_limit});
+  if (options_.optimize) {
+    rewrites =
+        rewrite(graph, {.limit = engine_options_.rewrite_limit, .widen_halves = is_cpu(device_)});
+  }
   verify(graph);
   return make_plan(std::move(graph), device_, kernels_for(device_), planning);
 }

@@ -16,9 +16,11 @@ std::shared_ptr<const Plan> plan_to_explain(Graph graph, const Device& device,
   const os::ScopedFloatMode mode(os::standard_float_mode(false));
   if (options.optimize) rewrite(graph, {});
   verify(graph);
-  return make_plan(
-      std::move(graph), device, kernels_for(device),
-      {.optimize = options.optimize, .determinism = options.determinism, .stand_ins = true});
+  return make_plan(std::move(graph), device, kernels_for(device),
+                   {.optimize = options.optimize,
+                    .determinism = options.determinism,
+                    .stand_ins = true,
+                    .precision = options.precision});
 }
 
 Report report_on(const Plan& plan, const SessionOptions& options, const Bindings& bindings) {

@@ -96,6 +96,11 @@ class Parser {
     app.add_option("--threads", session.threads, "Threads for a run; default: every core")
         ->check(CLI::Range(1, kMaxThreads));
     app.add_option_function<std::string>(
+           "--precision",
+           [&session](const std::string& name) { session.precision = precision_named(name); },
+           "Round the operands of products to this")
+        ->check(CLI::IsMember({"model", "bf16", "fp16", "tf32"}));
+    app.add_option_function<std::string>(
            "--determinism",
            [&session](const std::string& name) {
              session.determinism = determinism_from_string(name);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/rounding.h"
+
 namespace ridgeline {
 namespace {
 
@@ -57,6 +59,7 @@ bool has_declared_format(const Node& node) {
 
 double element_bytes(const Value& value) {
   if (const Constant::Storage* storage = storage_of(&value)) return storage->element_bytes;
+  if (is_rounded_weight(value)) return 2;
   if (!value.state) return dtype_bits(value.dtype()) / 8.0;
   // A state's rows are as many as a call says, so its one tensor scale is left out.
   const int64_t length = value.shape().back().constant();

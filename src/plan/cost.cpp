@@ -6,6 +6,7 @@
 #include "base/dtype.h"
 #include "base/os/memory.h"
 #include "graph/formats.h"
+#include "graph/rounding.h"
 
 namespace ridgeline {
 namespace {
@@ -116,7 +117,8 @@ uint64_t weight_bytes(const Plan& plan) {
     if (const Constant::Storage* storage = constant.storage()) {
       if (counted.emplace(storage->key, Buffer::Kind::kConstant).second) bytes += storage->bytes;
     } else if (counted.emplace(constant.key(), buffer.kind).second) {
-      bytes += constant.size() * dtype_size(constant.dtype());
+      bytes +=
+          constant.size() * (is_rounded_weight(*buffer.value) ? 2 : dtype_size(constant.dtype()));
     }
   }
   return bytes;

@@ -64,7 +64,7 @@ bool takes_formats(const Kernel& kernel, const Chain& chain) {
   };
   return is_among(formats.activations, declared.activation_formats) &&
          is_among(formats.weights, declared.weight_formats) &&
-         (!declared.unit || holds(*declared.unit, unit_for(formats.activations)));
+         (!declared.unit || holds(*declared.unit, formats.unit()));
 }
 
 }  // namespace ridgeline

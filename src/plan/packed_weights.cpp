@@ -1,9 +1,11 @@
 #include "plan/packed_weights.h"
 
+#include <algorithm>
 #include <set>
 #include <string>
 
 #include "base/dtype.h"
+#include "graph/rounding.h"
 #include "plan/cost.h"
 
 namespace ridgeline {
@@ -24,7 +26,11 @@ PackedWeights packed_weights(const Plan& plan) {
       const Constant& constant = form.constant;
       // A weight that is only declared, with a format, is taken to stay in it.
       if (constant.storage() == nullptr) {
-        const uint64_t plain = constant.size() * dtype_size(constant.dtype());
+        const auto is_counted_narrow = [&](const Value* input) {
+          return input->constant.get() == &constant && is_rounded_weight(*input);
+        };
+        const bool narrow = std::ranges::any_of(step.chain.inputs, is_counted_narrow);
+        const uint64_t plain = constant.size() * (narrow ? 2 : dtype_size(constant.dtype()));
         packed.growth[i] += static_cast<int64_t>(form.bytes - plain);
         if (forms.emplace(constant.key(), form.format).second) packed.bytes += form.bytes;
         if (replaced.insert(constant.key()).second) packed.bytes -= plain;

@@ -10,6 +10,7 @@
 #include "ops/movement.h"
 #include "plan/identity.h"
 #include "plan/memory_space.h"
+#include "plan/precision.h"
 #include "plan/selection.h"
 #include "plan/stand_in.h"
 
@@ -296,6 +297,8 @@ std::shared_ptr<const Plan> make_plan(Graph graph, const Device& device,
   auto plan = std::make_shared<Plan>();
   plan->graph = std::move(graph);
   plan->graph.remove_dead_nodes();
+  apply_precision(plan->graph, options.precision);
+  plan->precision = options.precision;
   plan->device = device;
   plan->registry = &registry;
   plan->optimized = options.optimize;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "base/rounding.h"
 #include "device/units.h"
 #include "graph/formats.h"
+#include "graph/rounding.h"
 
 namespace ridgeline {
 namespace {
@@ -18,9 +20,7 @@ bool is_weight(const Value* value) {
   return value->is_constant() && value->rank() > 0 && holds_numbers(value);
 }
 
-}  // namespace
-
-ChainFormats formats_of(const Chain& chain) {
+ChainFormats stated_formats(const Chain& chain) {
   // A node that states its precision asks for its operands to be rounded to that.
   if (!chain.nodes.empty() && chain.nodes[0]->attributes.has("precision")) {
     return {chain.nodes[0]->attributes.dtype("precision")};
@@ -35,9 +35,25 @@ ChainFormats formats_of(const Chain& chain) {
   return {(numbers != chain.inputs.end() ? *numbers : chain.outputs[0])->dtype()};
 }
 
+}  // namespace
+
+ComputeUnit ChainFormats::unit() const { return tf32 ? ComputeUnit::kTf32 : unit_for(activations); }
+
+ChainFormats formats_of(const Chain& chain) {
+  ChainFormats formats = stated_formats(chain);
+  for (const Node* node : chain.nodes) {
+    const Precision rounding = rounding_of(*node);
+    if (rounding == Precision::kModel) continue;
+    formats.activations = dtype_of(rounding);
+    formats.tf32 = rounding == Precision::kTf32;
+    if (formats.reader != nullptr) formats.weights = formats.activations;
+  }
+  return formats;
+}
+
 StepVerdict verdict_of(const Step& step, const Device& device) {
   const ChainFormats formats = formats_of(step.chain);
-  const ComputeUnit wanted = unit_for(formats.activations);
+  const ComputeUnit wanted = formats.unit();
   const ComputeUnit best = unit_on(device.roofline, wanted);
   Exec exec{Verdict::kNoPath, best};
   if (step.has_path) {

@@ -12,6 +12,10 @@ struct ChainFormats {
   DType activations = DType::kUndefined;
   DType weights = DType::kUndefined;
   const Node* reader = nullptr;  // The first node that reads a weight; null if none does.
+  bool tf32 = false;             // Whether float32 activations are rounded to that.
+
+  // The unit that is made for these activations.
+  ComputeUnit unit() const;
 };
 
 // A weight is any constant but a scalar, a mask of bools or indices.

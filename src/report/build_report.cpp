@@ -85,6 +85,7 @@ Report build_report(const Plan& plan, const Bindings& bindings, int threads) {
                 .memory_bytes = plan.device.memory_bytes,
                 .device_description = plan.device.description,
                 .resolved = resolve_plan(plan)};
+  report.precision = plan.precision;
   report.fp4_costing = report.resolved.fp4_costing();
   const PackedWeights packed = packed_weights(plan);
   report.packed_weight_bytes = packed.bytes;

@@ -129,7 +129,9 @@ Json encode(const KernelDescriptor& kernel) {
           {"implementation_id", kernel.implementation_id},
           {"conversion", encode(kernel.conversion)},
           {"target",
-           {{"provider", kernel.target.provider}, {"instructions", kernel.target.instructions}}},
+           {{"provider", kernel.target.provider},
+            {"instructions", kernel.target.instructions},
+            {"extension", kernel.target.extension}}},
           {"input_layouts", encode_all(kernel.input_layouts)},
           {"output_layouts", encode_all(kernel.output_layouts)},
           {"resources",
@@ -246,6 +248,7 @@ KernelDescriptor decode_kernel(const Json& json) {
   }
   json.at("target").at("provider").get_to(kernel.target.provider);
   json.at("target").at("instructions").get_to(kernel.target.instructions);
+  kernel.target.extension = json.at("target").value("extension", "");
   kernel.input_layouts = decode_layouts(json.at("input_layouts"));
   kernel.output_layouts = decode_layouts(json.at("output_layouts"));
   json.at("resources").at("scratch_bytes").get_to(kernel.resources.scratch_bytes);
@@ -270,6 +273,7 @@ std::string to_json(const Report& report) {
   Json json = {{"plan_id", report.plan_id},
                {"device", report.device},
                {"threads", report.threads},
+               {"precision", to_string(report.precision)},
                {"determinism", to_string(report.determinism)},
                {"flops", count(report.flops)},
                {"bytes", count(report.bytes)},

@@ -145,6 +145,9 @@ std::vector<Fact> facts_of(const Report& report) {
   if (!report.fp4_costing.empty()) facts.push_back({"FP4", report.fp4_costing});
   if (report.language_model) add_language_model(*report.language_model, facts);
   std::string plan = report.plan_id;
+  if (report.precision != Precision::kModel) {
+    plan += fmt::format(", precision {}", to_string(report.precision));
+  }
   if (const size_t missing = steps_without_kernel(report); missing > 0) {
     plan += fmt::format("; this build has no kernel for {}", counted(missing, "step"));
   } else {

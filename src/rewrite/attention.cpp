@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "base/elements.h"
+#include "graph/rounding.h"
 #include "ops/composite.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
@@ -188,6 +189,8 @@ Value* build_attention(Builder& builder, const Node& root, const Scores& scores,
                         {"causal", int64_t{scores.causal}},
                         {"nan_to_zero", int64_t{nan_to_zero}}};
   if (scores.hidden) attributes.set("hidden", *scores.hidden);
+  if (rounding_of(root) == rounding_of(*scores.product))
+    set_rounding(attributes, rounding_of(root));
   return ops::reshape(builder, builder.add(ops::kAttention, std::move(inputs), attributes), shape);
 }
 

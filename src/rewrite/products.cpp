@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "base/elements.h"
+#include "graph/rounding.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
@@ -74,6 +75,7 @@ Value* absorb_conv_padding(Builder& builder, const Node& node) {
   }
   Attributes attributes = window.to_attributes();
   attributes.set("groups", node.attributes.integer("groups"));
+  set_rounding(attributes, rounding_of(node));
   return builder.add(ops::kConv, {pad->inputs[0], node.inputs[1]}, std::move(attributes));
 }
 

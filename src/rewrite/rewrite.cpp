@@ -6,6 +6,7 @@
 #include "ops/dequantize.h"
 #include "rewrite/coded_weights.h"
 #include "rewrite/passes.h"
+#include "rewrite/widening.h"
 
 namespace ridgeline {
 namespace {
@@ -35,6 +36,9 @@ std::vector<AppliedRewrite> rewrite(Graph& graph, const RewriteOptions& options)
   std::vector<Rule> rules;
   append(rules, {folding_rules(), movement_rules(), arithmetic_rules(), index_rules()});
   sweep(editor, rules);
+  const size_t narrow = editor.applied_count();
+  if (options.widen_halves) widen_halves(editor);
+  if (editor.applied_count() != narrow) sweep(editor, rules);
   const std::vector<Rule> canonical = rules;
 
   append(rules, {coded_rules(), product_rules(), activation_rules(), normalization_rules(),

@@ -13,6 +13,9 @@ namespace ridgeline {
 struct RewriteOptions {
   // Stops after this many applications, to bisect a wrong result. The graph is then still valid.
   std::optional<int64_t> limit;
+
+  // Whether work in fp16 and bf16 moves onto float32: see widening.h.
+  bool widen_halves = false;
 };
 
 struct AppliedRewrite {

@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/os/fork.h"
 #include "base/os/threads.h"
+#include "device/extensions.h"
 #include "plan/memory_layout.h"
 #include "plan/memory_space.h"
 #include "ridgeline/provider.h"
@@ -36,6 +37,15 @@ WeightStore::Bytes load_constant(const Buffer& buffer, WeightStore& weights) {
   std::shared_ptr<std::byte> resident = buffer.space->memory->allocate(tensor.byte_size());
   buffer.space->memory->upload(tensor.data(), resident.get(), tensor.byte_size());
   return resident;
+}
+
+// A device file can state a unit that this processor lacks.
+void expect_instructions(const Step& step, const Device& device) {
+  const Extension* extension = find_extension(step.descriptor.target.extension);
+  if (extension == nullptr || extension->present) return;
+  fail<UnsupportedError>(
+      "device '{}': this processor lacks the {} instructions that {} needs; use the device 'cpu'",
+      device.name, extension->name, step.descriptor.id);
 }
 
 }  // namespace
@@ -95,6 +105,7 @@ Executable::Executable(std::shared_ptr<const Plan> plan, int threads, WeightStor
   const os::ScopedFloatMode mode(os::standard_float_mode(false));
   std::vector<const Step*> first_readers(plan_->buffers.size());
   for (const Step& step : plan_->steps) {
+    expect_instructions(step, plan_->device);
     for (const int slot : step.inputs) {
       const Step*& reader = first_readers[plan_->slots[slot].buffer];
       if (reader == nullptr) reader = &step;

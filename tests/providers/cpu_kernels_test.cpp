@@ -27,6 +27,7 @@ std::vector<KernelCase> all_cases() {
   for (const auto add : {add_product_cases, add_window_cases, add_row_cases, add_movement_cases,
                          add_sequence_cases, add_linalg_cases})
     add(cases);
+  add_rounded_cases(cases);
   return cases;
 }
 

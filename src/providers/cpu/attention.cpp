@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "device/tuning.h"
+#include "providers/cpu/arithmetic.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/prefetch.h"
 #include "providers/cpu/reduction_order.h"
@@ -18,14 +19,19 @@ namespace ridgeline::cpu {
 namespace {
 
 struct AttentionScratch : ScratchPlan {
-  AttentionScratch(const Chain& /*chain*/, const Operands& operands, const Device& device,
-                   int threads) {
-    const int64_t width = routines_for<GemmRoutines>(device.instructions).panel_width;
+  AttentionScratch(const Chain& chain, const Operands& operands, const Device& device, int threads,
+                   bool native) {
+    const Arithmetic arithmetic(*chain.nodes[0], device, native);
     const int64_t count = operands.inputs[1].shape[2];
+    const int64_t words = arithmetic.words(operands.inputs[1].shape[3]);
     // An odd number of lines, so that a strip's rows fall into different cache sets.
     score_stride = (ceil_div(count, kReductionLanes) | 1) * kReductionLanes;
-    keys = add<float>(round_up(count, width) * operands.inputs[1].shape[3], threads);
-    values = add<float>(count * round_up(operands.inputs[2].shape[3], width), threads);
+    keys = add<float>(arithmetic.packed_floats(words, count), threads);
+    values = add<float>(
+        arithmetic.packed_floats(arithmetic.words(count), operands.inputs[2].shape[3]), threads);
+    if (arithmetic.rounds()) {
+      queries = add<float>(device.tuning->attention.strip_rows * words, threads);
+    }
     scores = add<float>(device.tuning->attention.strip_rows * score_stride, threads);
     mask = add<float>(count, threads);
     packed_head = add<int64_t>(1, threads);
@@ -34,6 +40,7 @@ struct AttentionScratch : ScratchPlan {
   int64_t score_stride;
   Part keys;
   Part values;
+  Part queries;  // A strip's, rounded.
   Part scores;
   Part mask;
   Part packed_head;  // Whose keys and values a member holds.
@@ -98,10 +105,12 @@ class NextHead {
 
 class Attention : public Executor {
  public:
-  explicit Attention(const LoadContext& context)
+  Attention(const LoadContext& context, bool native)
       : chain_(context.chain),
         device_(context.device),
-        gemm_(routines_for<GemmRoutines>(device_.instructions)),
+        native_(native),
+        arithmetic_(*chain_.nodes[0], device_, native),
+        gemm_(arithmetic_.gemm()),
         softmax_(routines_for<SoftmaxRoutines>(device_.instructions)),
         scale_(static_cast<float>(attributes().real("scale"))),
         hidden_(attributes().has("hidden") ? static_cast<float>(attributes().real("hidden")) : 0),
@@ -110,7 +119,7 @@ class Attention : public Executor {
 
   void run(const Call& call) const override {
     const int threads = call.team.threads();
-    const AttentionScratch scratch(chain_, call, device_, threads);
+    const AttentionScratch scratch(chain_, call, device_, threads, native_);
     for (int member = 0; member < threads; ++member) {
       *scratch.packed_head.in<int64_t>(call.scratch, member) = -1;
     }
@@ -140,9 +149,10 @@ class Attention : public Executor {
       const int64_t depth = view.shape[depth_axis];
       const int64_t columns = view.shape[column_axis];
       for (int64_t column = 0; column < columns; column += gemm_.panel_width) {
-        gemm_.pack_panel(row_of(view, strip.batch, head, 0) + column * view.strides[column_axis],
-                         view.strides[depth_axis], view.strides[column_axis], depth,
-                         std::min(gemm_.panel_width, columns - column), to + column * depth);
+        arithmetic_.pack_panel(
+            row_of(view, strip.batch, head, 0) + column * view.strides[column_axis],
+            view.strides[depth_axis], view.strides[column_axis], depth,
+            std::min(gemm_.panel_width, columns - column), to + column * arithmetic_.words(depth));
       }
     };
     pack(keys, 3, 2, scratch.keys.in<float>(call.scratch, strip.member));
@@ -195,7 +205,13 @@ class Attention : public Executor {
     for (int64_t r = 0; r < strip.rows; ++r) {
       rows[r] = row_of(queries, strip.batch, strip.head, strip.query + r);
     }
-    Segment depth{0, queries.shape[3]};
+    Segment depth{0, arithmetic_.words(queries.shape[3])};
+    if (arithmetic_.rounds()) {
+      auto* copy = scratch.queries.in<float>(call.scratch, strip.member);
+      arithmetic_.round_rows(rows[0], queries.strides[2], copy, depth.length, strip.rows,
+                             queries.shape[3]);
+      for (int64_t r = 0; r < strip.rows; ++r) rows[r] = copy + r * depth.length;
+    }
     GemmBlock block{.rows = std::span(rows).first(strip.rows),
                     .segments = {&depth, 1},
                     .panels = scratch.keys.in<float>(call.scratch, strip.member),
@@ -220,9 +236,13 @@ class Attention : public Executor {
       rows[r] = row;
     }
 
-    depth.length = visible;
+    if (arithmetic_.rounds()) {
+      arithmetic_.round_rows(scores, scratch.score_stride, scores, scratch.score_stride, strip.rows,
+                             visible);
+    }
+    depth.length = arithmetic_.words(visible);
     block.panels = scratch.values.in<float>(call.scratch, strip.member);
-    block.panel_stride = keys * width;
+    block.panel_stride = arithmetic_.words(keys) * width;
     block.columns = out.shape[3];
     block.out = row_of(out, strip.batch, strip.head, strip.query);
     block.out_stride = out.strides[2];
@@ -234,7 +254,9 @@ class Attention : public Executor {
 
   const Chain& chain_;
   const Device& device_;
-  const GemmRoutines& gemm_;
+  bool native_;
+  Arithmetic arithmetic_;
+  GemmRoutines gemm_;
   const SoftmaxRoutines& softmax_;
   float scale_;
   float hidden_;
@@ -245,15 +267,13 @@ class Attention : public Executor {
 }  // namespace
 
 KernelSpecs attention_kernels() {
-  return {{.name = "attention",
-           .source = "attention.cpp",
-           .implements = {"Attention"},
-           .inputs = {Layout::kRows, Layout::kStrided},
-           .outputs = {Layout::kRows},
-           .accepts = accepts_float32,
-           .load = load<Attention>,
-           .scratch_bytes = bytes_of<AttentionScratch>,
-           .families = {"attention"}}};
+  return plain_and_native<Attention, AttentionScratch>({.name = "attention",
+                                                        .source = "attention.cpp",
+                                                        .implements = {"Attention"},
+                                                        .inputs = {Layout::kRows, Layout::kStrided},
+                                                        .outputs = {Layout::kRows},
+                                                        .accepts = accepts_float32,
+                                                        .families = {"attention"}});
 }
 
 }  // namespace ridgeline::cpu

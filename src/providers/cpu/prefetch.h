@@ -17,6 +17,7 @@ inline uintptr_t address_of(const T* base, int64_t offset = 0) {
 // Into L2.
 inline void prefetch(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+  asm volatile("");  // Or GCC finds that the function has no effect, and drops the calls to it.
 }
 
 inline void prefetch_to_write(uintptr_t address) {

@@ -1,6 +1,7 @@
 #include "providers/cpu/product.h"
 
 #include <array>
+#include <utility>
 
 #include "base/checkpoint.h"
 #include "providers/cpu/blocking.h"
@@ -38,6 +39,58 @@ struct Block {
   const float* panels;
 };
 
+// Rounding a block of this many floats leaves it in L1, for a product whose weights are resident.
+constexpr int64_t kResidentBlockFloats = 6144;
+
+// With fewer tiles of rows than this, a block would not pay for streaming the panels.
+constexpr int64_t kMinRoundedTiles = 8;
+
+// Cuts the rows finely enough for the members' copies.
+void fit_rounded_blocks(Blocking& blocking, const RoundedBlocks& rounding, int64_t tiles,
+                        int64_t tile_rows, int threads) {
+  int64_t most = rounding.most_rows / tile_rows;
+  if (blocking.rows_first) {
+    most = std::min(most,
+                    std::max(kResidentBlockFloats / rounding.stride / tile_rows, kMinRoundedTiles));
+  }
+  const int64_t needed = ceil_div(tiles, most);
+  if (blocking.row_blocks < needed)
+    blocking.row_blocks = std::min(tiles, round_up(needed, threads));
+}
+
+// Calls `body(first, count)` for each run of evenly spaced left rows in the block.
+template <class Body>
+void for_left_runs(const Product& product, const Block& block, const Body& body) {
+  const LoopNest& nest = product.left_rows;
+  for_patches(nest, block.row, block.row + block.rows, [&](const Patch& patch) {
+    for (int64_t r = patch.row; r < patch.row + patch.rows; ++r) {
+      body(product.left + nest.row_offset(0, r) + patch.column * nest.strides[0].back(),
+           patch.columns);
+    }
+  });
+}
+
+void find_left_rows(const Product& product, const Block& block, const float** rows) {
+  const int64_t step = product.left_rows.strides[0].back();
+  for_left_runs(product, block, [&](const float* first, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) *rows++ = first + i * step;
+  });
+}
+
+void round_left_rows(const Product& product, const Block& block, const Arithmetic& arithmetic,
+                     std::byte* scratch, int member, const float** rows) {
+  const RoundedBlocks& rounding = *product.rounding;
+  auto* copy = rounding.copy.in<float>(scratch, member);
+  for (int64_t r = 0; r < block.rows; ++r) rows[r] = copy + r * rounding.stride;
+  if (std::exchange(*rounding.first_row.in<int64_t>(scratch, member), block.row) == block.row)
+    return;
+  for_left_runs(product, block, [&](const float* first, int64_t count) {
+    arithmetic.round_rows(first, product.left_rows.strides[0].back(), copy, rounding.stride, count,
+                          rounding.length);
+    copy += count * rounding.stride;
+  });
+}
+
 }  // namespace
 
 Permutation panel_permutation(const GemmRoutines& gemm, int64_t count, const Sizes& depth,
@@ -64,18 +117,39 @@ Permutation panel_permutation(const GemmRoutines& gemm, int64_t count, const Siz
   return permutation;
 }
 
-void multiply(const Product& product, const Result& result, const GemmRoutines& gemm,
+RoundedBlocks::RoundedBlocks(ScratchPlan& plan, const Arithmetic& arithmetic, int64_t rows,
+                             int64_t length, const Device& device, int threads)
+    // An odd number of lines, so that a tile's rows fall into different cache sets.
+    : length(length), stride((ceil_div(arithmetic.words(length), 16) | 1) * 16) {
+  const int64_t tile_rows = arithmetic.gemm().tile_rows;
+  const int64_t tiles = 2 * device.l2_bytes / (stride * tile_rows * int64_t{sizeof(float)});
+  most_rows = std::clamp(tiles, kMinRoundedTiles, kMaxBlockRows / tile_rows) * tile_rows;
+  copy = plan.add<float>(std::min(rows, most_rows) * stride, threads);
+  first_row = plan.add<int64_t>(1, threads);
+}
+
+void multiply(const Product& product, const Result& result, const Arithmetic& arithmetic,
               const Device& device, const Call& call, const ScratchPlan::Part& epilogue_scratch) {
+  const GemmRoutines& gemm = arithmetic.gemm();
+  const int threads = call.team.threads();
   ProductShape shape{result.rows() / result.run_length(), result.run_length(), result.columns(), 0};
   for (const Segment& segment : product.segments) shape.depth += segment.length;
-  const Blocking blocking = choose_blocking(shape, gemm, device, call.team.threads());
+  Blocking blocking = choose_blocking(shape, gemm, device, threads);
   const std::vector<Pass> passes = passes_of(product.segments, blocking.depth);
   const int64_t width = gemm.panel_width;
   const int64_t tiles = ceil_div(shape.rows, gemm.tile_rows);
   const int64_t panels = ceil_div(shape.columns, width);
+  const int64_t panel_row = arithmetic.panel_row();
+  if (product.rounding != nullptr) {
+    fit_rounded_blocks(blocking, *product.rounding, tiles, gemm.tile_rows, threads);
+    for (int member = 0; member < threads; ++member) {
+      *product.rounding->first_row.in<int64_t>(call.scratch, member) = -1;
+    }
+  }
   const int64_t tasks = shape.count * blocking.row_blocks * blocking.column_blocks;
 
   const int64_t step = product.left_rows.strides[0].back();
+  const int64_t length = product.rounding != nullptr ? product.rounding->length : shape.depth;
 
   const auto block_of = [&](int64_t task) {
     const int64_t across = task % blocking.column_blocks;
@@ -89,39 +163,41 @@ void multiply(const Product& product, const Result& result, const GemmRoutines& 
     };
     return Block{first_row + row_at(down), row_at(down + 1) - row_at(down), column_at(across),
                  column_at(across + 1) - column_at(across),
-                 product.right + result.extra_offset(first_row) + column_at(across) * shape.depth};
+                 product.right + result.extra_offset(first_row) +
+                     column_at(across) / width * panel_row * shape.depth};
   };
 
   call.team.for_each(tasks, [&](int64_t task, int member) {
     const Block block = block_of(task);
     std::array<const float*, kMaxBlockRows> rows;
-    const float** next = rows.data();
-    for_patches(product.left_rows, block.row, block.row + block.rows, [&](const Patch& patch) {
-      for (int64_t r = patch.row; r < patch.row + patch.rows; ++r) {
-        const float* line = product.left + product.left_rows.row_offset(0, r);
-        for (int64_t i = patch.column; i < patch.column + patch.columns; ++i)
-          *next++ = line + i * step;
-      }
-    });
+    if (product.rounding != nullptr) {
+      round_left_rows(product, block, arithmetic, call.scratch, member, rows.data());
+    } else {
+      find_left_rows(product, block, rows.data());
+    }
+    const Block next = block_of(std::min(task + 1, tasks - 1));
 
-    GemmBlock work{.rows = {rows.data(), next},
-                   .panel_stride = shape.depth * width,
+    GemmBlock work{.rows = std::span(rows).first(block.rows),
+                   .panel_stride = shape.depth * panel_row,
                    .columns = block.columns,
                    .out = result.data(block.row, block.column),
                    .out_stride = result.row_stride(),
                    .rows_first = blocking.rows_first,
                    .lead = blocking.lead,
-                   .left_stride = step == shape.depth ? step : 0};
+                   .left_stride = step == length ? step : 0};
+    if (product.rounding != nullptr) {
+      work.upcoming_left = product.left + product.left_rows.offset(0, next.row);
+    }
     Pace pace;
     for (size_t i = 0; i < passes.size(); ++i) {
       if (i > 0) pace.add(block.rows * block.columns * blocking.depth / width);
       work.segments = passes[i].segments;
-      work.panels = block.panels + passes[i].start * width;
+      work.panels = block.panels + passes[i].start * panel_row;
       work.accumulate = i > 0;
       if (i + 1 < passes.size()) {
-        work.upcoming = block.panels + passes[i + 1].start * width;
+        work.upcoming = block.panels + passes[i + 1].start * panel_row;
       } else {
-        work.upcoming = block_of(std::min(task + 1, tasks - 1)).panels;
+        work.upcoming = next.panels;
         work.finish = result.finish(block.row, block.column);
       }
       gemm.multiply(work);

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "base/fail.h"
 #include "device/extensions.h"
+#include "graph/rounding.h"
 #include "providers/cpu/kernels.h"
 #include "providers/implementation_id.h"
 
@@ -33,20 +33,16 @@ Kernel kernel_for(const KernelSpec& spec, std::string_view instructions) {
     descriptor.families.emplace_back("elementwise");
   }
   if (spec.implements.empty()) descriptor.conversion = {spec.inputs[0], spec.outputs[0]};
-  return {descriptor, spec.accepts, spec.load, spec.scratch_bytes, spec.flops, spec.efficiency};
+  const auto accepts = [rounds = spec.rounds, accepts = spec.accepts](const Chain& chain) {
+    const auto is_plain = [](const Node* node) { return rounding_of(*node) == Precision::kModel; };
+    return (rounds || std::ranges::all_of(chain.nodes, is_plain)) && accepts(chain);
+  };
+  return {descriptor, accepts, spec.load, spec.scratch_bytes, spec.flops, spec.efficiency};
 }
 
 Kernel kernel_for(const KernelSpec& spec, const Extension& extension) {
   Kernel kernel = kernel_for(spec, extension.instructions);
   kernel.descriptor.unit = extension.unit;
-  if (extension.present) return kernel;
-  // A device file can state a unit that this processor lacks.
-  kernel.load = [&extension](const LoadContext& context) -> std::unique_ptr<Executor> {
-    fail<UnsupportedError>(
-        "device '{}': this processor lacks the {} instructions; use the device 'cpu', or set '{} = "
-        "false' under the file's [peak_tflops]",
-        context.device.name, extension.name, to_string(extension.unit));
-  };
   return kernel;
 }
 

@@ -1,10 +1,13 @@
 // A depthwise convolution with the 1×1 convolutions on either side of it, a line at a time. The
 // wide images between them exist only as the few lines that a window covers, which stay in cache.
 // Each stage runs the routines of its own kernel, so the bits are the same as theirs.
+#include <algorithm>
 #include <array>
+#include <iterator>
 #include <optional>
 
 #include "device/tuning.h"
+#include "providers/cpu/arithmetic.h"
 #include "providers/cpu/convolution.h"
 #include "providers/cpu/depthwise.h"
 #include "providers/cpu/epilogue.h"
@@ -24,6 +27,9 @@ constexpr int64_t kMaxFilterElements = int64_t{1} << 15;
 
 // A task expands again the lines that its first window shares with the task above.
 constexpr int64_t kMinTaskLines = 24;
+
+// Pixels that are rounded and then multiplied while they are in L1.
+constexpr int64_t kRoundedPixels = 60;
 
 // A stage is a Conv and its Elementwise. Each but the last has two ports: filters and a bias.
 size_t stage_count(const Chain& chain) { return chain.nodes.size() / 2; }
@@ -48,7 +54,7 @@ bool can_feed_lines(const Chain& stage) {
   return product(bias) == 1;
 }
 
-bool accepts(const Chain& chain) {
+bool accepts_separable(const Chain& chain) {
   const size_t stages = stage_count(chain);
   const size_t middle = depthwise_stage(chain);
   if (chain.inputs[0]->rank() != 4 || stages > middle + 2) return false;
@@ -70,8 +76,8 @@ bool accepts(const Chain& chain) {
 }
 
 struct SeparableScratch : ScratchPlan {
-  SeparableScratch(const Chain& chain, const Operands& operands, const Device& /*device*/,
-                   int threads) {
+  SeparableScratch(const Chain& chain, const Operands& operands, const Device& device, int threads,
+                   bool native) {
     const size_t middle = depthwise_stage(chain);
     Sizes wide = operands.inputs[0].shape;
     wide[1] = channels = operands.inputs[2 * middle + 1].shape[0];
@@ -81,10 +87,16 @@ struct SeparableScratch : ScratchPlan {
     if (middle == 1) ring = add<float>(ring_lines * axes[0].input_stride, threads);
     if (middle + 1 < stage_count(chain)) line = add<float>(axes[1].outputs * channels, threads);
     int64_t most = 0;
+    int64_t words = 0;
     for (size_t i = 0; i < stage_count(chain); ++i) {
       most = std::max(most, Epilogue::scratch_bytes(chain_of(chain, i)));
+      const Arithmetic arithmetic(conv_of(chain, i), device, native);
+      if (arithmetic.rounds()) {
+        words = std::max(words, arithmetic.words(operands.inputs[2 * i + 1].shape[1]));
+      }
     }
     epilogue = add(most, threads);
+    rounded = add<float>(kRoundedPixels * words, threads);
   }
 
   int64_t channels;  // Of the depthwise stage.
@@ -93,11 +105,13 @@ struct SeparableScratch : ScratchPlan {
   Part ring;  // Expanded line y is at y % ring_lines.
   Part line;  // The depthwise stage's result.
   Part epilogue;
+  Part rounded;  // The pixels that a 1×1 stage is multiplying.
 };
 
 struct Stage {
   WeightStore::Bytes filters;
   Epilogue epilogue;
+  Arithmetic arithmetic;
 
   const float* weights() const { return reinterpret_cast<const float*>(filters.get()); }
 };
@@ -114,7 +128,6 @@ class Band {
   Band(const Stages& stages, const Device& device, const Call& call,
        const SeparableScratch& scratch, int member)
       : stages_(stages),
-        gemm_(routines_for<GemmRoutines>(device.instructions)),
         stencil_(routines_for<StencilRoutines>(device.instructions)),
         call_(call),
         scratch_(scratch),
@@ -122,6 +135,7 @@ class Band {
         across_(scratch.axes[1]),
         spans_(across_.spans(device.tuning->stencil.run_pixels)),
         epilogue_scratch_(scratch.epilogue.in(call.scratch, member)),
+        rounded_(scratch.rounded.in<float>(call.scratch, member)),
         ring_(pixels_in(scratch.ring, member, scratch.ring_lines * across_.inputs)),
         line_(pixels_in(scratch.line, member, across_.outputs)) {
     size_t stage = 0;
@@ -179,22 +193,34 @@ class Band {
 
   void multiply(const Stage& stage, const float* pixels, int64_t depth, int64_t count,
                 const Result& result, int64_t first) const {
-    const Segment segment{0, depth};
+    const Arithmetic& arithmetic = stage.arithmetic;
+    const GemmRoutines& gemm = arithmetic.gemm();
+    const int64_t words = arithmetic.words(depth);
+    const int64_t most = arithmetic.rounds() ? kRoundedPixels : kMaxBlockRows;
+    const Segment segment{0, words};
     std::array<const float*, kMaxBlockRows> rows;
-    for (int64_t done = 0; done < count; done += kMaxBlockRows) {
-      const int64_t height = std::min(kMaxBlockRows, count - done);
-      for (int64_t r = 0; r < height; ++r) rows[r] = pixels + (done + r) * depth;
-      gemm_.multiply({.rows = std::span(rows).first(height),
-                      .segments = {&segment, 1},
-                      .panels = stage.weights(),
-                      .panel_stride = depth * gemm_.panel_width,
-                      .columns = result.columns(),
-                      .out = result.data(first + done, 0),
-                      .out_stride = result.row_stride(),
-                      .finish = result.finish(first + done, 0),
-                      .rows_first = true,
-                      .lead = expanded_ && &result == &*expanded_ ? -1 : gemm_.tile_rows,
-                      .left_stride = depth});
+    for (int64_t done = 0; done < count; done += most) {
+      const int64_t height = std::min(most, count - done);
+      const float* left = pixels + done * depth;
+      const float* upcoming = nullptr;
+      if (arithmetic.rounds()) {
+        arithmetic.round_rows(left, depth, rounded_, words, height, depth);
+        upcoming = left + height * depth;
+        left = rounded_;
+      }
+      for (int64_t r = 0; r < height; ++r) rows[r] = left + r * words;
+      gemm.multiply({.rows = std::span(rows).first(height),
+                     .segments = {&segment, 1},
+                     .panels = stage.weights(),
+                     .panel_stride = words * arithmetic.panel_row(),
+                     .columns = result.columns(),
+                     .out = result.data(first + done, 0),
+                     .out_stride = result.row_stride(),
+                     .finish = result.finish(first + done, 0),
+                     .rows_first = true,
+                     .lead = expanded_ && &result == &*expanded_ ? -1 : gemm.tile_rows,
+                     .left_stride = depth,
+                     .upcoming_left = upcoming});
       result.complete(first + done, height, 0, result.columns(), epilogue_scratch_);
     }
   }
@@ -229,7 +255,6 @@ class Band {
   }
 
   const Stages& stages_;
-  const GemmRoutines& gemm_;
   const StencilRoutines& stencil_;
   const Call& call_;
   const SeparableScratch& scratch_;
@@ -237,6 +262,7 @@ class Band {
   const StencilAxis& across_;
   std::vector<ReachSpan> spans_;
   std::byte* epilogue_scratch_;
+  float* rounded_;
   View ring_;
   View line_;
   std::optional<Result> expanded_;
@@ -248,22 +274,25 @@ class Band {
 
 class Separable : public Executor {
  public:
-  explicit Separable(const LoadContext& context) : chain_(context.chain), device_(context.device) {
+  Separable(const LoadContext& context, bool native)
+      : chain_(context.chain), device_(context.device), native_(native) {
     const size_t middle = depthwise_stage(chain_);
     for (size_t i = 0; i < stage_count(chain_); ++i) {
       const Chain chain = chain_of(chain_, i);
       const LoadContext own{chain, device_, context.weights};
+      const Arithmetic arithmetic(conv_of(chain_, i), device_, native);
       if (i == middle) {
-        stages_.depthwise.emplace(packed_taps(own), Epilogue(own));
+        stages_.depthwise.emplace(packed_taps(own), Epilogue(own), arithmetic);
       } else {
-        (i < middle ? stages_.expand : stages_.project).emplace(packed_filters(own), Epilogue(own));
+        (i < middle ? stages_.expand : stages_.project)
+            .emplace(packed_filters(own, arithmetic), Epilogue(own), arithmetic);
       }
     }
   }
 
   void run(const Call& call) const override {
     const int threads = call.team.threads();
-    const SeparableScratch scratch(chain_, call, device_, threads);
+    const SeparableScratch scratch(chain_, call, device_, threads, native_);
     const int64_t lines = call.outputs[0].shape[0] * call.outputs[0].shape[2];
     const int64_t each = std::clamp<int64_t>(lines / (threads * kMinTaskLines), 1, kTasksPerMember);
     const int64_t tasks = threads == 1 ? 1 : std::min(lines, threads * each);
@@ -276,6 +305,7 @@ class Separable : public Executor {
  private:
   const Chain& chain_;
   const Device& device_;
+  bool native_;
   Stages stages_;
 };
 
@@ -286,16 +316,15 @@ KernelSpecs separable_kernels() {
                   .implements = {"Conv", "Elementwise"},
                   .inputs = {Layout::kChannelsLast, Layout::kPacked, Layout::kStrided},
                   .outputs = {Layout::kChannelsLast},
-                  .accepts = accepts,
-                  .load = load<Separable>,
-                  .scratch_bytes = bytes_of<SeparableScratch>,
+                  .accepts = accepts_separable,
                   .families = {"stencil"}};
   KernelSpecs specs;
   for (const char* name : {"separable", "bottleneck"}) {
     spec.name = name;
     spec.implements.insert(spec.implements.end(), {"Conv", "Elementwise"});
     spec.inputs.insert(spec.inputs.end(), {Layout::kPacked, Layout::kStrided});
-    specs.push_back(spec);
+    std::ranges::move(plain_and_native<Separable, SeparableScratch>(spec),
+                      std::back_inserter(specs));
   }
   return specs;
 }

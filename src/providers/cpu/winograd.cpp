@@ -7,8 +7,11 @@
 
 #include <array>
 
+#include "base/rounding.h"
 #include "device/tuning.h"
+#include "graph/rounding.h"
 #include "ops/window.h"
+#include "providers/cpu/arithmetic.h"
 #include "providers/cpu/epilogue.h"
 #include "providers/cpu/routines.h"
 #include "providers/cpu/tasks.h"
@@ -21,7 +24,7 @@ namespace {
 // result's bits, so no class can tune it.
 constexpr int64_t kMinChannels = 32;
 
-bool accepts(const Chain& chain) {
+bool accepts_winograd(const Chain& chain) {
   const Attributes& attributes = chain.nodes[0]->attributes;
   const ops::Window window = ops::Window::from(attributes);
   const Sizes& shape = chain.inputs[1]->constant->shape();
@@ -73,6 +76,9 @@ struct WinogradScratch : ScratchPlan, Tiling {
     inputs = add<float>(filters.positions() * input_stride, shared ? 1 : threads);
     products = add<float>(filters.positions() * product_stride, shared ? 1 : threads);
     epilogue = add(Epilogue::scratch_bytes(chain), threads);
+    if (rounding_of(*chain.nodes[0]) != Precision::kModel) {
+      rounded = add<float>(operands.inputs[0].size());
+    }
   }
 
   bool shared;
@@ -82,6 +88,7 @@ struct WinogradScratch : ScratchPlan, Tiling {
   Part inputs;
   Part products;
   Part epilogue;
+  Part rounded;  // The input.
 };
 
 class Winograd : public Executor {
@@ -90,6 +97,7 @@ class Winograd : public Executor {
       : chain_(context.chain),
         device_(context.device),
         gemm_(routines_for<GemmRoutines>(device_.instructions)),
+        arithmetic_(*chain_.nodes[0], device_, false),
         pads_(ops::Window::from(chain_.nodes[0]->attributes).pads_before),
         epilogue_(context) {
     const Constant& weights = *chain_.inputs[1]->constant;
@@ -97,10 +105,13 @@ class Winograd : public Executor {
     const auto& routines = routines_for<WinogradRoutines>(device_.instructions);
     transforms_ = filters.tile == 4 ? routines.by_4 : routines.by_2;
     zeros_.resize(filters.channels);
+    const Precision rounding = rounding_of(*chain_.nodes[0]);
     packed_ = context.weights.packed(
-        weights, fmt::format("Winograd positions in panels of {}", gemm_.panel_width),
+        weights,
+        fmt::format("Winograd positions in panels of {}{}", gemm_.panel_width,
+                    arithmetic_.rounds() ? fmt::format(", from {}", to_string(rounding)) : ""),
         filters.positions() * filters.position_floats(gemm_) * sizeof(float), [&](std::byte* to) {
-          filters.pack(weights.evaluate().values<float>().data(), gemm_,
+          filters.pack(rounded(weights.evaluate(), rounding).values<float>().data(), gemm_,
                        reinterpret_cast<float*>(to));
         });
   }
@@ -109,10 +120,12 @@ class Winograd : public Executor {
     const WinogradScratch scratch(chain_, call, device_, call.team.threads());
     const Result result(epilogue_, call, 1);
     const Sizes pads = evaluate(pads_, call.bindings);
+    const float* image = image_of(call, scratch);
     const auto run_chunk = [&](int64_t index, int owner, const auto& for_each) {
       const int64_t first = scratch.tiles * index / scratch.chunks;
       const Chunk chunk{call,
                         scratch,
+                        image,
                         first,
                         scratch.tiles * (index + 1) / scratch.chunks - first,
                         scratch.inputs.in<float>(call.scratch, owner),
@@ -153,11 +166,24 @@ class Winograd : public Executor {
 
     const Call& call;
     const WinogradScratch& scratch;
+    const float* image;
     int64_t first;
     int64_t tiles;
     float* inputs;
     float* products;
   };
+
+  const float* image_of(const Call& call, const WinogradScratch& scratch) const {
+    const View& input = call.inputs[0];
+    if (!arithmetic_.rounds()) return input.as<float>();
+    auto* copy = scratch.rounded.in<float>(call.scratch);
+    const int64_t channels = input.shape[1];
+    for_ranges(call.team, input.size() / channels, channels, [&](int64_t begin, int64_t end, int) {
+      arithmetic_.round_rows(input.as<float>() + begin * channels, 0, copy + begin * channels, 0, 1,
+                             (end - begin) * channels);
+    });
+    return copy;
+  }
 
   void transform_input(const Chunk& chunk, int64_t tile, const Sizes& pads) const {
     const View& input = chunk.call.inputs[0];
@@ -171,7 +197,7 @@ class Winograd : public Executor {
     for (int64_t y = corner.y - pads[0]; y < corner.y - pads[0] + side; ++y) {
       for (int64_t x = corner.x - pads[1]; x < corner.x - pads[1] + side; ++x) {
         const bool inside = y >= 0 && y < height && x >= 0 && x < width;
-        *next++ = inside ? input.as<float>() + ((corner.image * height + y) * width + x) * channels
+        *next++ = inside ? chunk.image + ((corner.image * height + y) * width + x) * channels
                          : zeros_.data();
       }
     }
@@ -222,6 +248,7 @@ class Winograd : public Executor {
   const Chain& chain_;
   const Device& device_;
   const GemmRoutines& gemm_;
+  Arithmetic arithmetic_;  // Only rounds the input: what the transforms give stays float32.
   Shape pads_;
   Epilogue epilogue_;
   WinogradRoutines::Transforms transforms_;
@@ -238,12 +265,13 @@ KernelSpecs winograd_kernels() {
                      .implements = {"Conv"},
                      .inputs = {Layout::kChannelsLast, Layout::kPacked},
                      .outputs = {Layout::kChannelsLast},
-                     .accepts = accepts,
+                     .accepts = accepts_winograd,
                      .load = load<Winograd>,
                      .scratch_bytes = bytes_of<WinogradScratch>,
                      .flops = count_flops,
                      .efficiency = 2,
-                     .families = {"winograd"}},
+                     .families = {"winograd"},
+                     .rounds = true},
                     specs);
   return specs;
 }

@@ -1,6 +1,9 @@
 #include "providers/reference/provider.h"
 
 #include "base/dtype.h"
+#include "base/rounding.h"
+#include "graph/rounding.h"
+#include "ops/products.h"
 #include "ops/registry.h"
 #include "providers/implementation_id.h"
 
@@ -20,8 +23,12 @@ class Evaluate : public Executor {
   explicit Evaluate(const LoadContext& context) : node_(*context.chain.nodes[0]) {}
 
   void run(const Call& call) const override {
-    node_.op->evaluate({*node_.op, node_.attributes.bound(call.bindings), tensors_of(call.inputs),
-                        tensors_of(call.outputs)});
+    std::vector<Tensor> inputs = tensors_of(call.inputs);
+    for (size_t i = 0; i < ops::product_operands(node_); ++i) {
+      inputs[i] = rounded(inputs[i], rounding_of(node_));
+    }
+    node_.op->evaluate(
+        {*node_.op, node_.attributes.bound(call.bindings), inputs, tensors_of(call.outputs)});
   }
 
  private:

@@ -216,6 +216,21 @@ std::optional<std::string> payload_location(const FileNode& node) {
   return std::string(cache_of(node));
 }
 
+std::string precision_note(Precision precision) {
+  return "precision=" + std::string(to_string(precision));
+}
+
+Precision Consumed::precision_for(Precision asked) const {
+  if (asked != Precision::kModel || contexts.empty()) return asked;
+  for (const Precision precision : {Precision::kBf16, Precision::kFp16, Precision::kTf32}) {
+    const auto agrees = [&](const FileNode& node) {
+      return !is_context(node) || text_of(node, "notes") == precision_note(precision);
+    };
+    if (std::ranges::all_of(file->nodes, agrees)) return precision;
+  }
+  return asked;
+}
+
 Consumed consume(std::shared_ptr<const onnx::Model> model, const AddedProviders& providers,
                  bool copy) {
   for (int misses = 0; std::ranges::any_of(model->nodes, is_context);) {

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "formats/payload/reader.h"
+#include "ridgeline/precision.h"
 #include "runtime/added_provider.h"
 
 namespace ridgeline::compiled {
@@ -42,6 +43,9 @@ class Consumed {
   // That of source().
   onnx::Signature signature() const;
 
+  // `asked`, or for kModel the precision that all the contexts were compiled with.
+  Precision precision_for(Precision asked) const;
+
   std::shared_ptr<const onnx::Model> file;  // As it was read.
   std::vector<OpenPayload> payloads;
   std::vector<std::filesystem::path> payload_files;
@@ -56,6 +60,9 @@ class Consumed {
 // With `copy`, payloads are read into memory. Errors name the model and the node.
 Consumed consume(std::shared_ptr<const onnx::Model> model, const AddedProviders& providers,
                  bool copy);
+
+// What a node has as its "notes" if it was compiled with that precision.
+std::string precision_note(Precision precision);
 
 // The path that a node gives for its payload, if it is a primary that does not embed it.
 std::optional<std::string> payload_location(const onnx::FileNode& node);

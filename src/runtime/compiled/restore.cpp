@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "device/extensions.h"
+#include "device/host.h"
 #include "ops/registry.h"
 #include "plan/cover.h"
 #include "providers/implementation_id.h"
@@ -205,6 +207,10 @@ void expect_same_options(const Consumed& consumed, const PlanOptions& options,
       fail<StalePlan>("it was compiled with optimisation {}", options.optimize ? "off" : "on");
     }
   }
+  if (const Precision own = consumed.precision_for(Precision::kModel); own != options.precision) {
+    fail<StalePlan>("it was compiled with the precision '{}', not '{}'", to_string(own),
+                    to_string(options.precision));
+  }
   for (const std::string& name : outputs.value_or(std::vector<std::string>())) {
     if (consumed.file->value_ids.contains(name)) continue;
     onnx::needed_nodes(*consumed.source(), {outputs});  // Refuses a name that is wrong altogether.
@@ -227,6 +233,10 @@ void expect_current(const OpenPayload& payload, const Device& device,
       now = added->descriptor(version.id);
     } else if (const Kernel* kernel = find_kernel(registry, version.id)) {
       now = &kernel->descriptor;
+      if (!now->target.extension.empty() && !has_extension(device, now->target.extension)) {
+        fail<StalePlan>("it was compiled for {}, which the device '{}' lacks",
+                        now->target.extension, device.name);
+      }
     }
     if (now == nullptr || now->implementation_id != version.implementation_id) {
       fail<StalePlan>("the kernel {} has {} since it was compiled", version.id,
@@ -264,7 +274,9 @@ std::shared_ptr<const Plan> restore_plan(const Consumed& consumed, const Device&
   try {
     Restorer restorer(consumed, device, registry, providers, options);
     Graph graph = onnx::import_graph(consumed.file, {outputs}, &restorer);
-    if (options.optimize && consumed.handled.size() < consumed.file->nodes.size()) rewrite(graph);
+    if (options.optimize && consumed.handled.size() < consumed.file->nodes.size()) {
+      rewrite(graph, {.widen_halves = is_cpu(device)});
+    }
     restorer.splice_all(graph);
     return make_plan(std::move(graph), device, registry, options);
   } catch (const onnx::NeedsInputs& needs) {

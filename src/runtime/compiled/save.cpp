@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "device/extensions.h"
 #include "formats/onnx/writer.h"
 #include "providers/implementation_id.h"
 #include "ridgeline/host.h"
@@ -18,7 +19,7 @@ namespace {
 class Saver {
  public:
   Saver(const Device& device, payload::Writer& writer)
-      : writer_(writer), weights_(writer, device.absence.empty()) {
+      : writer_(writer), weights_(writer, runs_all_kernels(device)) {
     store_.set_supplier([this](const WeightStore::Form& form) { return weights_.add_form(form); });
   }
 

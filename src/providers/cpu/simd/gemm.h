@@ -42,6 +42,9 @@ struct GemmBlock {
 
   // Set if the left rows lie back to back, so that those to come can be prefetched.
   int64_t left_stride = 0;
+
+  // Where the rows are a rounded copy, the originals of the next block's are prefetched instead.
+  const float* upcoming_left = nullptr;
 };
 
 struct GemmRoutines {

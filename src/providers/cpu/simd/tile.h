@@ -41,38 +41,51 @@ HWY_API void multiply_into(VecOf<double>& sum, VecOf<double> a, VecOf<double> b)
 #endif
 }
 
-template <class T, int kRows, int kVectors>
+// One step along the depth. Products of narrower operands replace parts of it.
+template <class T>
+struct PlainStep {
+  static constexpr int64_t kRow = kPanelWidthOf<T>;  // How far it moves along the panel.
+
+  static HWY_INLINE VecOf<T> right(const T* row, int vector) {
+    return hn::LoadU(kTag<T>, row + vector * kLanesOf<T>);
+  }
+  static HWY_INLINE void multiply(VecOf<T>& sum, VecOf<T> left, VecOf<T> right) {
+    multiply_into(sum, left, right);
+  }
+};
+
+template <class T, int kRows, int kVectors, class Step = PlainStep<T>>
 HWY_API void accumulate(const T* const (&rows)[kRows], int64_t k, const T* panel,
-                        VecOf<T> (&sums)[kRows][kVectors]) {
+                        VecOf<T> (&sums)[kRows][kVectors], Step /*step*/ = {}) {
   VecOf<T> right[kVectors];
   RIDGELINE_UNROLL
-  for (int v = 0; v < kVectors; ++v) right[v] = hn::LoadU(kTag<T>, panel + v * kLanesOf<T>);
+  for (int v = 0; v < kVectors; ++v) right[v] = Step::right(panel, v);
   RIDGELINE_UNROLL
   for (int r = 0; r < kRows; ++r) {
     const VecOf<T> left = hn::Set(kTag<T>, rows[r][k]);
     RIDGELINE_UNROLL
-    for (int v = 0; v < kVectors; ++v) multiply_into(sums[r][v], left, right[v]);
+    for (int v = 0; v < kVectors; ++v) Step::multiply(sums[r][v], left, right[v]);
   }
 }
 
 // Goes through `length` elements of the left rows from `offset` on, and moves `panel` and the
 // prefetched address `ahead` along.
-template <class T, int kRows, int kVectors>
+template <class T, int kRows, int kVectors, class Step = PlainStep<T>>
 HWY_API void accumulate_along(const T* const (&rows)[kRows], int64_t offset, int64_t length,
                               const T*& panel, uintptr_t& ahead, int64_t prefetch_step,
-                              VecOf<T> (&sums)[kRows][kVectors]) {
-  constexpr int64_t kWidth = kPanelWidthOf<T>;
+                              VecOf<T> (&sums)[kRows][kVectors], Step step = {}) {
+  constexpr int64_t kWidth = Step::kRow;
   int64_t k = offset;
   for (const int64_t end = k + (length & -kDepthUnroll); k != end;
        k += kDepthUnroll, panel += kDepthUnroll * kWidth, ahead += prefetch_step) {
     RIDGELINE_UNROLL
     for (int64_t u = 0; u < kDepthUnroll; ++u) {
       if (u < kPrefetchLines) prefetch(ahead + u * kLine);
-      accumulate(rows, k + u, panel + u * kWidth, sums);
+      accumulate(rows, k + u, panel + u * kWidth, sums, step);
     }
   }
   for (const int64_t end = offset + length; k != end; ++k, panel += kWidth) {
-    accumulate(rows, k, panel, sums);
+    accumulate(rows, k, panel, sums, step);
   }
 }
 
