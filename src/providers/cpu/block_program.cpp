@@ -1,12 +1,16 @@
 #include "providers/cpu/block_program.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/dtype.h"
 #include "base/os/memory.h"
 #include "device/tuning.h"
+#include "ops/elementwise.h"
+#include "providers/cpu/arithmetic.h"
 #include "providers/cpu/prefetch.h"
 #include "providers/cpu/routines.h"
+#include "providers/cpu/simd/exact_loops.h"
 
 namespace ridgeline::cpu {
 namespace {
@@ -23,17 +27,6 @@ int64_t slot_bytes_of(const Program& program) {
   }
   // The padding keeps slots from lying 4 KiB apart, where loads would wait on unrelated stores.
   return kMaxBlockElements * static_cast<int64_t>(widest) + 192;
-}
-
-void copy_block(const Port& from, const Port& to, int64_t rows, int64_t columns, int64_t width) {
-  const bool by_rows = columns >= rows;
-  for (int64_t i = 0; i < (by_rows ? rows : columns); ++i) {
-    copy_elements(from.data + i * (by_rows ? from.row_stride : from.column_stride) * width,
-                  by_rows ? from.column_stride : from.row_stride,
-                  to.data + i * (by_rows ? to.row_stride : to.column_stride) * width,
-                  by_rows ? to.column_stride : to.row_stride, by_rows ? columns : rows,
-                  static_cast<size_t>(width));
-  }
 }
 
 }  // namespace
@@ -103,9 +96,15 @@ BlockProgram::BlockProgram(const Program& program, const Device& device)
     types.reserve(source.operands.size());
     for (const int operand : source.operands) types.push_back(program.dtype_of(operand));
     // The last operand has the type of the data; only a condition comes before it with another.
+    const VectorLoop loop = types.back() == DType::kFloat32
+                                ? loops_.find(source.op->name)
+                                : routines_for<ExactLoopRoutines>(device.instructions)
+                                      .find(source.op->name, types.back(), source.dtype);
+    const ElementLoop half_cast =
+        source.op == &ops::kCast ? find_half_cast(types[0], source.dtype, device) : nullptr;
     instructions_.push_back(
-        {types.back() == DType::kFloat32 ? loops_.find(source.op->name) : nullptr,
-         source.op->loop(types, source.dtype), source.operands, reg});
+        {loop, half_cast != nullptr ? half_cast : source.op->loop(types, source.dtype),
+         source.operands, reg});
 
     if (registers_[reg].slot < 0) {
       if (free_slots.empty()) free_slots.push_back(slot_count_++);
@@ -129,6 +128,15 @@ void BlockProgram::run(const Ports& ports, int64_t rows, int64_t columns, std::b
   for (const int reg : literals_) {
     places[reg] = {reinterpret_cast<std::byte*>(const_cast<uint64_t*>(&registers_[reg].literal)), 0,
                    true};
+  }
+  // Rows that lie back to back in every port are one row, which the loops start only once.
+  const auto is_dense = [&](int reg) {
+    const Port& port = ports[registers_[reg].port];
+    return port.row_stride == port.column_stride * columns;
+  };
+  if (rows > 1 && std::ranges::all_of(outputs_, is_dense) &&
+      std::ranges::all_of(inputs_, is_dense)) {
+    columns *= std::exchange(rows, 1);
   }
   const int64_t height = std::max<int64_t>(block_elements_ / columns, 1);
   for (int64_t row = 0; row < rows; row += height) {
@@ -173,7 +181,7 @@ void BlockProgram::run_block(const Ports& ports, const Block& block, std::byte* 
     const Register& input = registers_[reg];
     const Port port = block.of(ports[input.port], input.width);
     const bool in_place = block.suits(port, false);
-    if (!in_place) copy_block(port, slot_of(input), block.rows, block.columns, input.width);
+    if (!in_place) copy_rectangle(port, slot_of(input), block.rows, block.columns, input.width);
     place(reg, in_place ? port : slot_of(input));
   }
 
@@ -201,8 +209,8 @@ void BlockProgram::run_block(const Ports& ports, const Block& block, std::byte* 
       loops_.stream(slot_of(result).data, block.of(ports[result.port], result.width).data,
                     columns * result.width);
     } else if (result.port >= 0 && !in_place) {
-      copy_block(slot_of(result), block.of(ports[result.port], result.width), block.rows,
-                 block.columns, result.width);
+      copy_rectangle(slot_of(result), block.of(ports[result.port], result.width), block.rows,
+                     block.columns, result.width);
     }
   }
 }
@@ -222,13 +230,6 @@ void BlockProgram::run_plain(const Instruction& instruction, const LoopOperand* 
     }
     instruction.plain_loop(pointers.data(), out.data + row * out.row_bytes, columns);
   }
-}
-
-Port port_at(const View& view, const LoopNest& nest, size_t operand, int64_t row, int64_t column) {
-  const Sizes& strides = nest.strides[operand];
-  const int64_t offset = nest.row_offset(operand, row) + column * strides.back();
-  return {view.as<std::byte>() + offset * static_cast<int64_t>(dtype_size(view.dtype)),
-          strides.size() > 1 ? strides[strides.size() - 2] : 0, strides.back()};
 }
 
 }  // namespace ridgeline::cpu

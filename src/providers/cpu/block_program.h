@@ -12,16 +12,10 @@
 #include "device/device.h"
 #include "graph/op.h"
 #include "graph/program.h"
+#include "providers/cpu/port.h"
 #include "providers/cpu/simd/loops.h"
 
 namespace ridgeline::cpu {
-
-// A two-dimensional window on one of a program's outputs or inputs. Strides are in elements.
-struct Port {
-  std::byte* data;
-  int64_t row_stride;
-  int64_t column_stride;
-};
 
 inline constexpr size_t kMaxPorts = 32;
 
@@ -72,8 +66,5 @@ class BlockProgram {
   int64_t slot_bytes_;
   int slot_count_ = 0;
 };
-
-// Where `view` lies for a patch of a nest, in which it is operand `operand`.
-Port port_at(const View& view, const LoopNest& nest, size_t operand, int64_t row, int64_t column);
 
 }  // namespace ridgeline::cpu

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/dtype.h"
+#include "providers/cpu/port.h"
 #include "providers/cpu/routines.h"
 #include "providers/cpu/simd/transpose.h"
 #include "providers/cpu/tasks.h"
@@ -60,16 +61,11 @@ void copy(const View& from, const View& to, const Device& device, Team& team) {
       return;
     }
   }
-  const auto bytes = static_cast<int64_t>(width);
   for_ranges(team, size, 1, [&](int64_t begin, int64_t end, int) {
     for_patches(nest, begin, end, [&](const Patch& patch) {
-      for (int64_t row = patch.row; row < patch.row + patch.rows; ++row) {
-        copy_elements(
-            from.as<std::byte>() + (nest.row_offset(kFrom, row) + patch.column * from_step) * bytes,
-            from_step,
-            to.as<std::byte>() + (nest.row_offset(kTo, row) + patch.column * to_step) * bytes,
-            to_step, patch.columns, width);
-      }
+      copy_rectangle(port_at(from, nest, kFrom, patch.row, patch.column),
+                     port_at(to, nest, kTo, patch.row, patch.column), patch.rows, patch.columns,
+                     static_cast<int64_t>(width));
     });
   });
 }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "providers/cpu/simd/math.h"
+#include "providers/cpu/simd/trigonometry.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu {
@@ -96,6 +97,15 @@ HWY_FLATTEN void loop(const LoopOperand* inputs, const LoopOperand& out, int64_t
 HWY_API Vec negate(Vec x) { return hn::Neg(x); }
 HWY_API Vec magnitude(Vec x) { return hn::Abs(x); }
 HWY_API Vec root(Vec x) { return hn::Sqrt(x); }
+HWY_API Vec sign_of(Vec x) {
+  return hn::IfThenElse(hn::Gt(hn::Abs(x), zero()), hn::CopySign(splat(1), x), x);
+}
+
+// Where Highway emulates these, a zero can lose its sign.
+HWY_API Vec rounded_down(Vec x) { return hn::CopySign(hn::Floor(x), x); }
+HWY_API Vec rounded_up(Vec x) { return hn::CopySign(hn::Ceil(x), x); }
+HWY_API Vec rounded_to_even(Vec x) { return hn::CopySign(hn::Round(x), x); }
+
 HWY_API Vec add(Vec a, Vec b) { return hn::Add(a, b); }
 HWY_API Vec subtract(Vec a, Vec b) { return hn::Sub(a, b); }
 HWY_API Vec multiply(Vec a, Vec b) { return hn::Mul(a, b); }
@@ -122,6 +132,13 @@ constexpr Entry kLoops[] = {
     {"Neg", kUnary<negate>},
     {"Abs", kUnary<magnitude>},
     {"Sqrt", kUnary<root>},
+    {"Sign", kUnary<sign_of>},
+    {"Floor", kUnary<rounded_down>},
+    {"Ceil", kUnary<rounded_up>},
+    {"Round", kUnary<rounded_to_even>},
+    {"Sin", kUnary<sinusoid<false>>},
+    {"Cos", kUnary<sinusoid<true>>},
+    {"Atan", kUnary<arctangent>},
     {"Exp", kUnary<exp<Vec>, exp<Bundle<Vec>>>},
     {"Log", kUnary<log<Vec>, log<Bundle<Vec>>>},
     {"Tanh", kUnary<tanh<Vec>, tanh<Bundle<Vec>>>},
