@@ -11,10 +11,15 @@
 #   make fuzz      libFuzzer on each parser; ARGS go to tests/fuzz/run.py
 #   make test-aarch64  the C++ tests cross-compiled, under qemu, and their bits against this machine's
 #   make parity    real models against ONNX Runtime; ARGS go to pytest
+#   make libraries        five libraries on ridgeline.onnxruntime and on ONNX Runtime; ARGS go to pytest
+#   make bench-libraries  their speed on each; ARGS go to `python -m bench.libraries`
+#   make test-ray  ridgeline.ray on a cluster of two nodes on this machine; ARGS go to pytest
+#   make demo-ray  embed a Parquet data set on such a cluster; ARGS go to examples/embed_parquet.py
 
 PYTHON ?= python3
 VENV := .venv
 BUILD := build/release
+LIBRARIES_VENV := build/libraries
 JOBS ?= $(shell nproc)
 CXX_FILES = $(shell find bench examples include python src tests -name '*.h' -o -name '*.cpp')
 
@@ -24,6 +29,7 @@ PACKAGES := g++ cmake ninja-build ccache pkg-config libhwy-dev libprotozero-dev 
 TEST_PACKAGES := chromium
 FUZZ_PACKAGES := clang-22 libclang-rt-22-dev
 AARCH64_PACKAGES := g++-aarch64-linux-gnu qemu-user
+LIBRARY_PACKAGES := espeak-ng
 LINT_PACKAGES := clang-format-19 clang-tidy-22
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
@@ -31,7 +37,8 @@ export CTEST_PARALLEL_LEVEL := $(JOBS)
 
 .NOTPARALLEL:
 .PHONY: build demo test bench zoo lint format sanitize parity parity-minilm test-install \
-  threads fuzz test-aarch64 packages test-packages lint-packages configure package clean
+  threads fuzz test-aarch64 packages test-packages lint-packages configure package clean \
+  libraries bench-libraries test-ray demo-ray
 
 build: package
 	cmake --build --preset release
@@ -83,6 +90,18 @@ test-aarch64: package $(VENV)/test.installed
 parity: package $(VENV)/bench.installed
 	$(VENV)/bin/python -m pytest tests/models $(ARGS)
 
+libraries: package $(LIBRARIES_VENV)/installed
+	PYTHONPATH="$(CURDIR)/$(BUILD)/python" $(LIBRARIES_VENV)/bin/python -m pytest tests/libraries $(ARGS)
+
+bench-libraries: package $(LIBRARIES_VENV)/installed
+	PYTHONPATH="$(CURDIR)/$(BUILD)/python" $(LIBRARIES_VENV)/bin/python -m bench.libraries $(ARGS)
+
+test-ray: package $(VENV)/test.installed $(VENV)/demo.installed $(VENV)/ray.installed
+	$(VENV)/bin/python -m pytest tests/ray $(ARGS)
+
+demo-ray: package $(VENV)/demo.installed $(VENV)/ray.installed
+	$(VENV)/bin/python examples/embed_parquet.py $(or $(ARGS),"$$(mktemp -d)/embedded")
+
 # MiniLM is published as ONNX, so its tests need no PyTorch.
 parity-minilm: build $(VENV)/test.installed $(VENV)/demo.installed
 	PATH="$(CURDIR)/$(BUILD)/examples:$$PATH" $(VENV)/bin/python -m pytest tests/models -k minilm
@@ -116,6 +135,12 @@ $(VENV)/%.installed: requirements/%.txt | $(VENV)/bin/pip
 
 $(VENV)/bench.installed: bench/requirements.txt | $(VENV)/bin/pip
 	$(VENV)/bin/pip install --requirement $<
+	@touch $@
+
+$(LIBRARIES_VENV)/installed: requirements/libraries.txt | packages
+	@tools/install_packages.sh $(LIBRARY_PACKAGES)
+	$(PYTHON) -m venv $(LIBRARIES_VENV)
+	$(LIBRARIES_VENV)/bin/pip install --requirement $<
 	@touch $@
 
 configure: packages $(VENV)/build.installed

@@ -48,12 +48,15 @@ def tokenize(tokenizer: Tokenizer, texts: list[str]) -> dict[str, NDArray[Any]]:
     }
 
 
-def embed(session: rl.Session, feed: dict[str, NDArray[Any]]) -> NDArray[Any]:
+def pool(tokens: NDArray[Any], mask: NDArray[Any]) -> NDArray[Any]:
     """One unit vector for each text: the direction of the mean of its real tokens."""
-    tokens = session.run(feed)["last_hidden_state"]
-    sums = (tokens * feed["attention_mask"][:, :, None]).sum(axis=1)
+    sums = (tokens * mask[:, :, None].astype(tokens.dtype)).sum(axis=1)
     embeddings: NDArray[Any] = sums / np.linalg.norm(sums, axis=1, keepdims=True)
     return embeddings
+
+
+def embed(session: rl.Session, feed: dict[str, NDArray[Any]]) -> NDArray[Any]:
+    return pool(session.run(feed)["last_hidden_state"], feed["attention_mask"])
 
 
 def median_seconds(session: rl.Session, feed: dict[str, NDArray[Any]], runs: int) -> float:
