@@ -69,6 +69,9 @@ FILES: dict[str, Callable[[Path], None]] = {
 }
 
 
+PLAIN = ("smollm2-legacy", "smollm2-dynamo")  # The others have GroupQueryAttention.
+
+
 def path(name: str) -> Path:
     """The ONNX file, made on first use."""
     return cache.model_file(name, FILES[name])
