@@ -13,10 +13,13 @@ std::vector<PointSpec> points_of(Tuning& t) {
       {"gemm", "result_block_share", &t.gemm.result_block_share, 0.01, 1},
       {"resident_weights", "max_l2_share", &t.resident_weights.max_l2_share, 0.01, 1},
       {"own_rows", "min_rows", &t.own_rows.min_rows, 1, 0x1p20},
+      {"streamed_weights", "max_rows", &t.streamed_weights.max_rows, 1, 3},
       {"winograd", "shared_chunk_tiles", &t.winograd.shared_chunk_tiles, 1, kMaxChunkTiles},
       {"own_chunks", "chunk_tiles", &t.own_chunks.chunk_tiles, 2, kMaxChunkTiles},
       {"own_chunks", "max_channels", &t.own_chunks.max_channels, 1, 0x1p20},
       {"attention", "strip_rows", &t.attention.strip_rows, 1, kMaxStripRows},
+      {"few_queries", "max_queries", &t.few_queries.max_queries, 1, 16},
+      {"few_queries", "min_split_elements", &t.few_queries.min_split_elements, 1, 0x1p40},
       {"stencil", "run_pixels", &t.stencil.run_pixels, 1, 0x1p20},
       {"prefetched_input", "min_elements", &t.prefetched_input.min_elements, 1, 0x1p40},
       {"elementwise", "block_elements", &t.elementwise.block_elements, 64, kMaxBlockElements},
@@ -33,9 +36,15 @@ std::vector<RouteSpec> routes_of(Tuning& t) {
        "the rows stream by"},
       {"own_rows", "gemm", &t.own_rows.on,
        "with min_rows for each thread, threads divide the rows; with fewer, the weights"},
+      {"streamed_weights", "gemm", &t.streamed_weights.on,
+       "a matmul of up to max_rows reads several panels of its weights side by side"},
       {"own_chunks", "winograd", &t.own_chunks.on,
        "with chunk_tiles for each thread and up to max_channels, threads divide the tiles; "
        "otherwise, the filters"},
+      {"few_queries", "attention", &t.few_queries.on,
+       "up to max_queries read the keys and values where they lie; from min_split_elements of "
+       "those, "
+       "threads may share a head"},
       {"prefetched_input", "stencil", &t.prefetched_input.on,
        "from min_elements on, the input's next line is prefetched"},
   };

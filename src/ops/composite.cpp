@@ -135,6 +135,10 @@ std::vector<Value*> decompose_attention(Builder& builder, std::span<Value* const
   Value* k = transpose(builder, widened(builder, inputs[1]), {0, 1, 3, 2});
   Value* scale = builder.scalar(q->dtype(), attributes.real("scale"));
   Value* scores = builder.add(kMul, {multiply_heads(builder, q, k), scale});
+  if (attributes.has("softcap")) {
+    Value* cap = builder.scalar(q->dtype(), attributes.real("softcap"));
+    scores = builder.add(kMul, {builder.add(kTanh, {builder.add(kDiv, {scores, cap})}), cap});
+  }
   for (Value* mask : inputs.subspan(3)) {
     if (mask->dtype() == DType::kBool) {
       Value* hidden = builder.scalar(q->dtype(), attributes.real("hidden"));

@@ -6,6 +6,7 @@
 #include "ops/dequantize.h"
 #include "rewrite/coded_weights.h"
 #include "rewrite/passes.h"
+#include "rewrite/rotary.h"
 #include "rewrite/widening.h"
 
 namespace ridgeline {
@@ -42,7 +43,7 @@ std::vector<AppliedRewrite> rewrite(Graph& graph, const RewriteOptions& options)
   const std::vector<Rule> canonical = rules;
 
   append(rules, {coded_rules(), product_rules(), activation_rules(), normalization_rules(),
-                 attention_rules()});
+                 attention_rules(), rotary_rules()});
   for (int round = 0; round < kMaxPatternSweeps; ++round) {
     const size_t before = editor.applied_count();
     sweep(editor, rules);

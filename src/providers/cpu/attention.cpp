@@ -1,18 +1,20 @@
 // Attention without a score matrix. A task takes a strip of one head's queries: it scores them
 // against the keys, exponentiates each row in place, and multiplies the strip by the values. The
 // strip holds whole rows, so no running maximum has to be corrected, and a query's bits depend on
-// neither the strip that it is in nor the masked keys that follow its own.
+// neither the strip that it is in nor the masked keys that follow its own. A few queries take the
+// route in few_queries.h instead, which gives the same bits.
 #include <array>
 #include <cmath>
 
 #include "device/tuning.h"
 #include "providers/cpu/arithmetic.h"
+#include "providers/cpu/attention_rows.h"
+#include "providers/cpu/few_queries.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/prefetch.h"
 #include "providers/cpu/reduction_order.h"
 #include "providers/cpu/routines.h"
 #include "providers/cpu/simd/gemm.h"
-#include "providers/cpu/simd/softmax.h"
 #include "providers/cpu/tasks.h"
 
 namespace ridgeline::cpu {
@@ -22,10 +24,13 @@ struct AttentionScratch : ScratchPlan {
   AttentionScratch(const Chain& chain, const Operands& operands, const Device& device, int threads,
                    bool native) {
     const Arithmetic arithmetic(*chain.nodes[0], device, native);
+    if (!arithmetic.rounds() && has_few_queries(operands, device)) {
+      add(few_query_scratch_bytes(operands, threads));
+      return;
+    }
     const int64_t count = operands.inputs[1].shape[2];
     const int64_t words = arithmetic.words(operands.inputs[1].shape[3]);
-    // An odd number of lines, so that a strip's rows fall into different cache sets.
-    score_stride = (ceil_div(count, kReductionLanes) | 1) * kReductionLanes;
+    score_stride = score_stride_for(count);
     keys = add<float>(arithmetic.packed_floats(words, count), threads);
     values = add<float>(
         arithmetic.packed_floats(arithmetic.words(count), operands.inputs[2].shape[3]), threads);
@@ -37,7 +42,7 @@ struct AttentionScratch : ScratchPlan {
     packed_head = add<int64_t>(1, threads);
   }
 
-  int64_t score_stride;
+  int64_t score_stride = 0;
   Part keys;
   Part values;
   Part queries;  // A strip's, rounded.
@@ -53,14 +58,6 @@ struct Strip {
   int64_t rows;
   int member;
 };
-
-template <class T = float>
-T* row_of(const View& view, int64_t batch, int64_t head, int64_t row) {
-  const auto along = [&](int axis, int64_t index) {
-    return view.shape[axis] == 1 ? 0 : index * view.strides[axis];
-  };
-  return view.as<T>() + along(0, batch) + along(1, head) + along(2, row);
-}
 
 // Asks for the next head's operands a row at a time, while this head's queries are worked on. Their
 // rows lie too far apart for the hardware to foresee.
@@ -111,13 +108,13 @@ class Attention : public Executor {
         native_(native),
         arithmetic_(*chain_.nodes[0], device_, native),
         gemm_(arithmetic_.gemm()),
-        softmax_(routines_for<SoftmaxRoutines>(device_.instructions)),
-        scale_(static_cast<float>(attributes().real("scale"))),
-        hidden_(attributes().has("hidden") ? static_cast<float>(attributes().real("hidden")) : 0),
-        causal_(attributes().integer("causal") != 0),
-        nan_to_zero_(attributes().integer("nan_to_zero") != 0) {}
+        rows_(chain_.nodes[0]->attributes, device_) {}
 
   void run(const Call& call) const override {
+    if (!arithmetic_.rounds() && has_few_queries(call, device_)) {
+      attend_few_queries(call, rows_, device_);
+      return;
+    }
     const int threads = call.team.threads();
     const AttentionScratch scratch(chain_, call, device_, threads, native_);
     for (int member = 0; member < threads; ++member) {
@@ -135,8 +132,6 @@ class Attention : public Executor {
   }
 
  private:
-  const Attributes& attributes() const { return chain_.nodes[0]->attributes; }
-
   void pack_head(const Call& call, const AttentionScratch& scratch, const Strip& strip) const {
     const View& keys = call.inputs[1];
     const View& values = call.inputs[2];
@@ -159,45 +154,20 @@ class Attention : public Executor {
     pack(values, 2, 3, scratch.values.in<float>(call.scratch, strip.member));
   }
 
-  // The query's row of a mask, contiguous.
-  template <class T>
-  static const T* mask_row(const View& mask, const Call& call, const AttentionScratch& scratch,
-                           const Strip& strip, int64_t query) {
-    const T* row = row_of<T>(mask, strip.batch, strip.head, query);
-    const int64_t step = mask.shape[3] == 1 ? 0 : mask.strides[3];
-    if (step == 1) return row;
-    auto* copy = scratch.mask.in<T>(call.scratch, strip.member);
-    copy_elements(row, step, copy, 1, call.inputs[1].shape[2], sizeof(T));
-    return copy;
-  }
-
-  // Scales and masks a query's scores, turns them into weights, and returns their sum.
-  float weigh(const Call& call, const AttentionScratch& scratch, const Strip& strip, int64_t query,
-              float* scores, int64_t length) const {
-    float scale = scale_;
-    for (const View& mask : call.inputs.subspan(3)) {
-      if (mask.dtype == DType::kBool) {
-        softmax_.select(scores, mask_row<uint8_t>(mask, call, scratch, strip, query), scale,
-                        hidden_, length);
-      } else {
-        const auto* row = mask_row<float>(mask, call, scratch, strip, query);
-        if (&mask == &call.inputs.back()) return softmax_.exponentiate(scores, row, scale, length);
-        softmax_.add_mask(scores, row, scale, length);
-      }
-      scale = 1;
-    }
-    return softmax_.exponentiate(scores, nullptr, scale, length);
-  }
-
   void attend(const Call& call, const AttentionScratch& scratch, const Strip& strip) const {
     const View& queries = call.inputs[0];
     const View& out = call.outputs[0];
     const int64_t keys = call.inputs[1].shape[2];
     const int64_t width = gemm_.panel_width;
-    const auto visible_to = [&](int64_t query) {
-      return causal_ ? std::max<int64_t>(query + 1 + keys - queries.shape[2], 0) : keys;
+    const auto place_of = [&](int64_t r) {
+      return QueryPlace{strip.batch, strip.head, strip.query + r};
     };
-    const int64_t visible = visible_to(strip.query + strip.rows - 1);
+    std::array<KeyRange, kMaxStripRows> sights;
+    KeyRange sight;
+    for (int64_t r = 0; r < strip.rows; ++r) {
+      sights[r] = rows_.sight(call, place_of(r));
+      sight.include(sights[r]);
+    }
     pack_head(call, scratch, strip);
 
     auto* scores = scratch.scores.in<float>(call.scratch, strip.member);
@@ -212,13 +182,14 @@ class Attention : public Executor {
                              queries.shape[3]);
       for (int64_t r = 0; r < strip.rows; ++r) rows[r] = copy + r * depth.length;
     }
-    GemmBlock block{.rows = std::span(rows).first(strip.rows),
-                    .segments = {&depth, 1},
-                    .panels = scratch.keys.in<float>(call.scratch, strip.member),
-                    .panel_stride = depth.length * width,
-                    .columns = round_up(visible, std::min(width, kReductionLanes)),
-                    .out = scores,
-                    .out_stride = scratch.score_stride};
+    GemmBlock block{
+        .rows = std::span(rows).first(strip.rows),
+        .segments = {&depth, 1},
+        .panels = scratch.keys.in<float>(call.scratch, strip.member) + sight.begin * depth.length,
+        .panel_stride = depth.length * width,
+        .columns = round_up(sight.end - sight.begin, std::min(width, kReductionLanes)),
+        .out = scores + sight.begin,
+        .out_stride = scratch.score_stride};
     gemm_.multiply(block);
 
     const NextHead next(call, strip);
@@ -226,29 +197,29 @@ class Attention : public Executor {
     for (int64_t r = 0; r < strip.rows; ++r) {
       next.request(strip.query + r);
       float* row = scores + r * scratch.score_stride;
-      int64_t length = visible_to(strip.query + r);
-      sums[r] = weigh(call, scratch, strip, strip.query + r, row, length);
-      if (keys == 0 || (nan_to_zero_ && !(sums[r] > 0))) {
-        length = 0;
-        sums[r] = 1;
-      }
-      std::fill(row + length, row + visible, 0.0F);
+      sums[r] = rows_.weigh(call, place_of(r), sights[r], sight.end, row,
+                            scratch.mask.in(call.scratch, strip.member));
       rows[r] = row;
     }
 
     if (arithmetic_.rounds()) {
       arithmetic_.round_rows(scores, scratch.score_stride, scores, scratch.score_stride, strip.rows,
-                             visible);
+                             sight.end);
     }
-    depth.length = arithmetic_.words(visible);
-    block.panels = scratch.values.in<float>(call.scratch, strip.member);
     block.panel_stride = arithmetic_.words(keys) * width;
     block.columns = out.shape[3];
     block.out = row_of(out, strip.batch, strip.head, strip.query);
     block.out_stride = out.strides[2];
-    gemm_.multiply(block);
+    int64_t first = sight.begin;
+    do {
+      depth = {arithmetic_.words(first), arithmetic_.words(std::min(kKeyBlock, sight.end - first))};
+      block.panels = scratch.values.in<float>(call.scratch, strip.member) + depth.offset * width;
+      gemm_.multiply(block);
+      block.finish.addends[0] = {block.out, block.out_stride};
+      first += kKeyBlock;
+    } while (first < sight.end);
     for (int64_t r = 0; r < strip.rows; ++r) {
-      softmax_.divide(block.out + r * block.out_stride, sums[r], block.columns);
+      rows_.divide(block.out + r * block.out_stride, sums[r], block.columns);
     }
   }
 
@@ -257,11 +228,7 @@ class Attention : public Executor {
   bool native_;
   Arithmetic arithmetic_;
   GemmRoutines gemm_;
-  const SoftmaxRoutines& softmax_;
-  float scale_;
-  float hidden_;
-  bool causal_;
-  bool nan_to_zero_;
+  AttentionRows rows_;
 };
 
 }  // namespace

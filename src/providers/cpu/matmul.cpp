@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "providers/cpu/product.h"
+#include "providers/cpu/streamed_product.h"
 
 namespace ridgeline::cpu {
 namespace {
@@ -128,8 +129,12 @@ class MatMul : public Executor {
                           .right = packed_ ? reinterpret_cast<const float*>(packed_.get())
                                            : scratch.right.in<float>(call.scratch),
                           .rounding = scratch.left ? &*scratch.left : nullptr};
-    multiply(product, Result(epilogue_, call, out.rank() - 1, 1, matrices), arithmetic_, device_,
-             call, scratch.epilogue);
+    const Result result(epilogue_, call, out.rank() - 1, 1, matrices);
+    if (!arithmetic_.rounds() && streams_weights(product, result, device_)) {
+      multiply_streamed(product, result, arithmetic_.gemm(), device_, call, scratch.epilogue);
+    } else {
+      multiply(product, result, arithmetic_, device_, call, scratch.epilogue);
+    }
   }
 
  private:

@@ -162,7 +162,7 @@ void Attention::limit_reach(Value* first, int64_t before, int64_t after) {
 }
 
 Outputs Attention::expand(std::optional<Stage> stage) {
-  if (!stage && cap_ <= 0 && sink_ == nullptr) return {node_.cast(fused(), dtype_), nullptr};
+  if (!stage && sink_ == nullptr) return {node_.cast(fused(), dtype_), nullptr};
   if (causal_) {
     Value* last = size_value(node_, keys() - queries());
     show_only(node_.apply(kLessOrEqual, {diagonals(node_, queries(), keys()), last}));
@@ -176,11 +176,12 @@ Value* Attention::fused() const {
   std::vector<Value*> operands{q_, k_, v_, bias_, visible_};
   std::erase(operands, nullptr);
   const bool masked = operands.size() > 3;  // A query that sees no key gives 0.
-  return node_.builder().add(kAttention, std::move(operands),
-                             {{"scale", scale_},
-                              {"hidden", kHidden},
-                              {"causal", int64_t{causal_}},
-                              {"nan_to_zero", int64_t{masked}}});
+  Attributes attributes{{"scale", scale_},
+                        {"hidden", kHidden},
+                        {"causal", int64_t{causal_}},
+                        {"nan_to_zero", int64_t{masked}}};
+  if (cap_ > 0) attributes.set("softcap", cap_);
+  return node_.builder().add(kAttention, std::move(operands), std::move(attributes));
 }
 
 Outputs Attention::step_by_step(Stage stage) const {

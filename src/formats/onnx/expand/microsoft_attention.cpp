@@ -6,6 +6,7 @@
 #include "formats/onnx/expand/axes.h"
 #include "formats/onnx/expand/formulas.h"
 #include "formats/onnx/operators.h"
+#include "ops/decoder.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 
@@ -196,8 +197,8 @@ Outputs group_query_attention(Expansion& node) {
   const auto cached = [&](Value* past, Value* fresh) {
     if (past == nullptr) return fresh;
     expect_rank(past, 4, 4);
-    return node.call("TensorScatter",
-                     {fit_axis(node, past, 2, max(past->shape()[2], total)), fresh, first});
+    Value* longer = pad_axis(node, past, 2, 0, max(total - past->shape()[2], 0));
+    return node.builder().add(kCacheWrite, {longer, fresh, first});
   };
   k = cached(node.optional_input(3), k);
   v = cached(node.optional_input(4), v);

@@ -60,10 +60,16 @@ void select_row(float* scores, const uint8_t* keep, float scale, float hidden, i
   });
 }
 
+void squash_row(float* scores, float scale, int64_t length) {
+  for (int64_t i = 0; i < length; i += kLanes) {
+    store(tanh(hn::Mul(load(scores + i), splat(scale))), scores + i);
+  }
+}
+
 }  // namespace
 
 constinit const SoftmaxRoutines SoftmaxRoutines::RIDGELINE_ISA{
-    softmax_row, exponentiate_row, add_mask_row, select_row, divide_row};
+    softmax_row, exponentiate_row, add_mask_row, select_row, divide_row, squash_row};
 
 }  // namespace ridgeline::cpu
 HWY_AFTER_NAMESPACE();

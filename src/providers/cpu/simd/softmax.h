@@ -20,6 +20,9 @@ struct SoftmaxRoutines {
 
   void (*divide)(float* row, float divisor, int64_t length);
 
+  // tanh(scale·s), on a padded row.
+  void (*squash)(float* scores, float scale, int64_t length);
+
   static const SoftmaxRoutines avx512, avx2, baseline, neon;
 };
 
