@@ -3,8 +3,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE extension/convert.cpp extension/module.cpp
-                    extension/solver.cpp)
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE extension/convert.cpp extension/generation.cpp
+                    extension/module.cpp extension/solver.cpp)
 target_link_libraries(_core PRIVATE ridgeline::ridgeline Python::NumPy)
 install(TARGETS _core LIBRARY DESTINATION ridgeline)
 

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "convert.h"
+#include "generation.h"
 #include "gil.h"
 #include "ridgeline/ridgeline.h"
 #include "solver.h"
@@ -95,8 +96,9 @@ void make_options(SessionOptions* options, const std::filesystem::path& device,
 
 // A Workload, with the arrays that it refers to.
 struct HeldWorkload {
-  HeldWorkload(const nb::dict& dims, const nb::dict& shapes, nb::handle inputs)
-      : arrays(inputs), workload{.inputs = arrays.tensors()} {
+  HeldWorkload(const nb::dict& dims, const nb::dict& shapes, nb::handle inputs,
+               std::optional<int64_t> past)
+      : arrays(inputs), workload{.inputs = arrays.tensors(), .past = past} {
     for (const auto [name, size] : dims) {
       if (!nb::try_cast(size, workload.dims[from_str(name)])) {
         throw InputError("the size of dimension '" + from_str(name) + "' must be an integer");
@@ -163,9 +165,13 @@ void raise_pending_signals() {
 }
 
 nb::dict run_session(const Session& session, nb::handle inputs, nb::handle outputs,
-                     std::optional<double> timeout, const CancelToken* cancel) {
+                     std::optional<double> timeout, const CancelToken* cancel, State* state,
+                     bool last_token_only) {
   const BorrowedTensors borrowed(inputs);
-  RunOptions options{.timeout = timeout, .poll = raise_pending_signals};
+  RunOptions options{.timeout = timeout,
+                     .poll = raise_pending_signals,
+                     .state = state,
+                     .last_token_only = last_token_only};
   if (cancel != nullptr) options.cancel = *cancel;
   if (!outputs.is_none()) options.outputs = from_strs(outputs);
   return to_arrays(without_gil([&] { return session.run(borrowed.tensors(), options); }));
@@ -274,7 +280,8 @@ void define(nb::module_& module) {
            nb::arg("kv_cache") = nb::none(), nb::arg("device_count") = defaults.device_count,
            nb::arg("precision") = std::string(to_string(defaults.precision)));
   nb::class_<HeldWorkload>(module, "Workload")
-      .def(nb::init<const nb::dict&, const nb::dict&, nb::handle>());
+      .def(nb::init<const nb::dict&, const nb::dict&, nb::handle, std::optional<int64_t>>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg("past").none() = nb::none());
   nb::class_<Session>(module, "Session")
       .def("__init__", open_session, any, nb::arg())
       .def("inputs", [](const Session& session) { return to_tuples(session.inputs()); })
@@ -290,7 +297,8 @@ void define(nb::module_& module) {
            [](const Session& session) {
              return session.replanned() ? nb::object(to_str(*session.replanned())) : nb::none();
            })
-      .def("run", run_session, any, any, any, any)
+      .def("run", run_session, any, any, any, any, nb::arg("state").none() = nb::none(),
+           nb::arg("last_token_only") = false)
       .def("explain", explain_session)
       .def("close", [](Session& session) { without_gil([&] { session.close(); }); });
 
@@ -309,6 +317,7 @@ void define(nb::module_& module) {
   module.def("calibrate", calibrate_host, any, nb::arg(), any, any);
   module.def("measure_roofline", roofline_of, nb::arg("device"), nb::arg("threads").none());
   module.def("operators", [] { return to_json(operators()); });
+  define_generation(module, raise_pending_signals);
   define_solver(module);
   module.def("kernels", [] { return to_json(kernels()); });
   module.def("devices", [] { return to_json(devices()); });

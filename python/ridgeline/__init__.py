@@ -18,10 +18,12 @@ from ridgeline._core import (
     UnsupportedError,
     __version__,
 )
+from ridgeline._generate import generate
 from ridgeline._report import Comparison, Report
 from ridgeline._resolved import Resolved, resolve
 from ridgeline._session import EpContextPlacement, ModelDescription, Session, TensorInfo
 from ridgeline._solver import RidgeAccumulator, RidgeFit, RidgeSolver, SolveShape, bench_solver
+from ridgeline._state import State
 from ridgeline._tools import check, devices, explain, kernels, measure_roofline, operators
 
 __all__ = [
@@ -42,6 +44,7 @@ __all__ = [
     "RidgeSolver",
     "Session",
     "SolveShape",
+    "State",
     "TensorInfo",
     "UnsupportedError",
     "__version__",
@@ -51,6 +54,7 @@ __all__ = [
     "compile",
     "devices",
     "explain",
+    "generate",
     "kernels",
     "measure_roofline",
     "operators",

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias, TypedDict
 from numpy.typing import ArrayLike
 
 from ridgeline import _core
+from ridgeline._state import whole_number
 
 Model: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 Device: TypeAlias = str | os.PathLike[str]
@@ -66,5 +67,10 @@ def session_options(**options: Any) -> _core.Options:
     return _core.Options(**options)
 
 
-def workload(dims: Dims | None, shapes: Shapes | None, inputs: Arrays | None) -> _core.Workload:
-    return _core.Workload(dict(dims or {}), dict(shapes or {}), {} if inputs is None else inputs)
+def workload(
+    dims: Dims | None, shapes: Shapes | None, inputs: Arrays | None, past: int | None = None
+) -> _core.Workload:
+    held = None if past is None else whole_number("past", past)
+    return _core.Workload(
+        dict(dims or {}), dict(shapes or {}), {} if inputs is None else inputs, held
+    )

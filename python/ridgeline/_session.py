@@ -1,6 +1,6 @@
 """A loaded model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ from ridgeline._arguments import (
     workload,
 )
 from ridgeline._report import Report
+from ridgeline._state import State, core_state, whole_number
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,8 @@ class Session:
         *,
         timeout: float | None = None,
         cancel: _core.CancelToken | None = None,
+        state: State | None = None,
+        last_token_only: bool = False,
     ) -> dict[str, NDArray[Any]]:
         """Returns the named outputs, or all of them in the model's order.
 
@@ -160,8 +163,28 @@ class Session:
 
         The run stops with `Cancelled` after `timeout` seconds or once `cancel` is cancelled, and
         with `KeyboardInterrupt` on Ctrl-C. Each takes effect between two steps or iterations.
+
+        A `state` feeds the model's past and takes in its present, which is then returned only if
+        it is named. The mask and the positions may be left out. With `last_token_only`, only the
+        last token's logits are computed.
         """
-        return self._session.run(inputs, outputs, timeout, cancel)
+        return self._session.run(
+            inputs, outputs, timeout, cancel, core_state(state), bool(last_token_only)
+        )
+
+    def new_state(
+        self, capacity: int | None = None, *, pairs: Mapping[str, str] | None = None
+    ) -> State:
+        """Returns an empty state, for one conversation or one batch of them.
+
+        Args:
+            capacity: The most positions that it can hold. Memory is taken only as they fill.
+                Default: as many as the model has positions for, if its file tells, or 32,768.
+            pairs: For each input that the state feeds, the output that is its next value.
+                Default: the model's past and present keys and values.
+        """
+        most = None if capacity is None else whole_number("capacity", capacity)
+        return State(_core.new_state(self._session, most, dict(pairs or {})))
 
     def explain(
         self,
@@ -170,6 +193,7 @@ class Session:
         shapes: Shapes | None = None,
         inputs: Arrays | None = None,
         measure: bool = False,
+        past: int | None = None,
     ) -> Report:
         """Returns the report on the plan that `run` uses for such a call.
 
@@ -178,8 +202,9 @@ class Session:
             shapes: Shapes of inputs.
             inputs: Inputs themselves. Sizes that are still open are assumed.
             measure: Whether to run the plan and time each step.
+            past: Makes it a call with a state, which holds so many positions.
         """
-        return Report(self._session.explain(workload(dims, shapes, inputs), measure))
+        return Report(self._session.explain(workload(dims, shapes, inputs, past), measure))
 
     def close(self) -> None:
         """Frees the weights once the runs in progress have ended."""

@@ -27,6 +27,7 @@ def explain(
     shapes: Shapes | None = None,
     inputs: Arrays | None = None,
     measure: bool = False,
+    past: int | None = None,
     **options: "Unpack[ExplainOptions]",
 ) -> Report:
     """Like `Session(model, **options).explain()`, but loads no weights unless it measures.
@@ -35,7 +36,7 @@ def explain(
     "tokens" and "context". Then `weights` and `kv_cache` suppose another format, such as "fp8" or
     "nvfp4", and `device_count` splits the model tensor-parallel.
     """
-    call = workload(dims, shapes, inputs)
+    call = workload(dims, shapes, inputs, past)
     return Report(_core.explain(model, session_options(**options), call, measure))
 
 

@@ -5,6 +5,7 @@
 
 #include "api/flow/walk.h"
 #include "api/language_model.h"
+#include "api/stateful/runner.h"
 #include "base/fail.h"
 #include "base/os/fork.h"
 #include "base/os/threads.h"
@@ -61,7 +62,8 @@ Engine::Engine(std::shared_ptr<const onnx::Model> model, SessionOptions options,
       providers_(add_providers(options_.providers)),
       compiled_(compiled::consume(std::move(model), providers_, !options_.mmap)),
       signature_(compiled_.signature()),
-      inputs_(signature_.inputs) {
+      inputs_(signature_.inputs),
+      stateful_runner_(std::make_shared<stateful::Runner>(*this)) {
   refuse_what_if(options_);
   if (options_.outputs && options_.outputs->empty()) {
     fail<InputError>("the list of outputs is empty; name a value, or leave it out for the file's");
@@ -80,7 +82,11 @@ Engine::Engine(std::shared_ptr<const onnx::Model> model, SessionOptions options,
 }
 
 bool Engine::may_plan_again() const {
-  return general() == nullptr ||
+  // A state frees the fixed length of such a node's cache.
+  const auto has_cache = [](const onnx::FileNode& node) {
+    return node.type == "GroupQueryAttention";
+  };
+  return general() == nullptr || std::ranges::any_of(compiled_.file->nodes, has_cache) ||
          std::ranges::any_of(signature_.inputs, [](const onnx::Declaration& input) {
            return input.has_default || !input.type.is_ranked_tensor() ||
                   !is_static(input.type.shape);
@@ -293,7 +299,9 @@ std::vector<Tensor> Engine::execute(const Variant& variant, std::span<const Tens
                                     Interrupt* interrupt) const {
   std::optional<MemoryBudget::Reservation> reservation;
   if (variant.footprint != nullptr) {
-    reservation.emplace(budget_, variant.footprint->run_bytes(bindings), variant.footprint->room());
+    const uint64_t bytes = variant.footprint->run_bytes(bindings);
+    reservation.emplace(budget_, bytes,
+                        stateful_runner_->ledger().room_for(bytes, variant.footprint->room()));
   }
   return variant.executable->run(inputs, bindings, observer, interrupt);
 }

@@ -20,6 +20,9 @@ namespace ridgeline {
 namespace flow {
 class Block;
 }
+namespace stateful {
+class Runner;
+}
 
 std::shared_ptr<const onnx::Model> load_model(ModelSource source);
 
@@ -49,6 +52,7 @@ class Engine {
 
   const SessionOptions& options() const { return options_; }
   const onnx::Model& model() const { return *compiled_.source(); }
+  std::shared_ptr<const onnx::Model> source() const { return compiled_.source(); }
   const Device& device() const { return device_; }
   int threads() const { return threads_; }
   const onnx::Signature& signature() const { return signature_; }
@@ -84,6 +88,8 @@ class Engine {
                               const Bindings& bindings, const StepObserver& observer,
                               Interrupt* interrupt) const;
 
+  stateful::Runner& stateful_runner() const { return *stateful_runner_; }
+
  private:
   PlanOptions plan_options() const;
   bool may_plan_again() const;
@@ -113,6 +119,7 @@ class Engine {
   std::shared_ptr<MemoryPool> memory_ = std::make_shared<MemoryPool>();
   mutable MemoryBudget budget_;
   mutable AttemptCache cache_;
+  std::shared_ptr<stateful::Runner> stateful_runner_;
   Attempt general_;
   mutable std::once_flag main_block_made_;
   mutable std::shared_ptr<flow::Block> main_block_;

@@ -6,6 +6,7 @@
 #include "api/guard.h"
 #include "api/language_model.h"
 #include "api/planning.h"
+#include "api/stateful/example_call.h"
 #include "api/timing.h"
 #include "api/workload.h"
 #include "formats/onnx/model.h"
@@ -43,18 +44,9 @@ void add_stepless_nodes(const onnx::Model& model, Resolved& resolved) {
   }
 }
 
-}  // namespace
-
-Report explain_call(const Engine& engine, const Workload& workload, bool measure) {
-  ExampleCall example = measure ? generate_call(engine, workload) : outline_call(engine, workload);
-  const BoundCall call = engine.bind(example.inputs);
-  if (call.variant == nullptr) {
-    Report report = flow::explain_segments(engine, example.inputs, example.dims, measure);
-    add_stepless_nodes(engine.model(), report.resolved);
-    return report;
-  }
+Report explain_plan(const Engine& engine, const BoundCall& call, BoundDims dims, bool measure) {
   Report report = report_on(*call.variant->plan, engine.options(), call.bindings);
-  report.dims = std::move(example.dims);
+  report.dims = std::move(dims);
   add_stepless_nodes(engine.model(), report.resolved);
   if (measure) {
     const std::vector<double> seconds = median_step_seconds(engine, call);
@@ -63,9 +55,29 @@ Report explain_call(const Engine& engine, const Workload& workload, bool measure
   return report;
 }
 
+}  // namespace
+
+Report explain_call(const Engine& engine, const Workload& workload, bool measure) {
+  if (workload.past) {
+    stateful::StatefulExample example = stateful::example_with_state(engine, workload, measure);
+    return explain_plan(engine, example.call, std::move(example.dims), measure);
+  }
+  ExampleCall example = measure ? generate_call(engine, workload) : outline_call(engine, workload);
+  const BoundCall call = engine.bind(example.inputs);
+  if (call.variant == nullptr) {
+    Report report = flow::explain_segments(engine, example.inputs, example.dims, measure);
+    add_stepless_nodes(engine.model(), report.resolved);
+    return report;
+  }
+  return explain_plan(engine, call, std::move(example.dims), measure);
+}
+
 Report explain(ModelSource model, const SessionOptions& options, const Workload& workload,
                bool measure) {
   return guarded([&] {
+    if (is_config(model) && workload.past) {
+      throw InputError("a config has no `past`; give the dimension 'context', which includes it");
+    }
     if (is_config(model) && !measure) return explain_config(model, options, workload);
     const auto* path = std::get_if<std::filesystem::path>(&model);
     std::string name = path != nullptr ? path->string() : "";

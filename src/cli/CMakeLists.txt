@@ -1,4 +1,5 @@
-add_executable(ridgeline_cli arguments.cpp calibrate.cpp commands.cpp main.cpp output_files.cpp solve.cpp)
+add_executable(ridgeline_cli arguments.cpp calibrate.cpp commands.cpp generate.cpp main.cpp
+               output_files.cpp solve.cpp)
 target_link_libraries(ridgeline_cli PRIVATE ridgeline_internal deps::cli11)
 set_target_properties(ridgeline_cli PROPERTIES OUTPUT_NAME ridgeline
                                                RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

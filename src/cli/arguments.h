@@ -38,6 +38,9 @@ struct Arguments {
   std::vector<std::string> devices;  // For explain, which compares them.
   std::optional<std::string> html;
   std::optional<double> timeout;
+  std::optional<int64_t> past;
+  std::vector<int64_t> prompt;
+  GenerateOptions generate;
 };
 
 Workload workload_of(const Arguments& arguments);

@@ -33,7 +33,8 @@ Outcome check_command(const Arguments& arguments) {
 }
 
 Outcome explain_command(const Arguments& arguments) {
-  const Workload workload = workload_of(arguments);
+  Workload workload = workload_of(arguments);
+  workload.past = arguments.past;
   SessionOptions options = arguments.session;
   const std::vector<std::string> devices =
       arguments.devices.empty() ? std::vector{options.device} : arguments.devices;

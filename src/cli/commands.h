@@ -16,6 +16,7 @@ Outcome run_command(const Arguments& arguments);
 Outcome bench_command(const Arguments& arguments);
 Outcome check_command(const Arguments& arguments);
 Outcome explain_command(const Arguments& arguments);
+Outcome generate_command(const Arguments& arguments);
 Outcome compile_command(const Arguments& arguments);
 Outcome calibrate_command(const Arguments& arguments);
 Outcome solve_command(const Arguments& arguments);

@@ -38,6 +38,7 @@ class Parser {
     app_.footer(
         "Example:\n  ridgeline explain model.onnx\n\n`ridgeline COMMAND --help` says more.");
     add_run();
+    add_generate();
     add_bench();
     add_check();
     add_explain();
@@ -141,6 +142,31 @@ class Parser {
         ->type_name("SECONDS");
   }
 
+  void add_generate() {
+    CLI::App& app = add_command("generate", generate_command, "Continue a prompt of token ids",
+                                "model.onnx --prompt 1,504,3575 --max-tokens 20 --stop 2");
+    add_session_options(app);
+    for (const char* of_a_run : {"--input", "--output"})
+      app.remove_option(app.get_option(of_a_run));
+    GenerateOptions& options = arguments_.generate;
+    const auto add_ids = [&](const char* name, std::vector<int64_t>& ids, const char* help) {
+      return app.add_option(name, ids, help)
+          ->delimiter(',')
+          ->allow_extra_args(false)
+          ->type_name("ID,ID");
+    };
+    add_ids("--prompt", arguments_.prompt, "The tokens to begin with")->required();
+    add_ids("--stop", options.stop_tokens, "Tokens that end the text");
+    app.add_option("--max-tokens", options.max_tokens, "The most tokens to print")
+        ->check(at_least(0))
+        ->capture_default_str();
+    app.add_option("--temperature", options.temperature, "Default: 0, the likeliest token")
+        ->check(CLI::NonNegativeNumber.description(""));
+    app.add_option("--top-p", options.top_p, "Draw from the likeliest with this probability")
+        ->check(CLI::Range(0.0, 1.0).description(""));
+    app.add_option("--seed", options.seed, "Makes the draws repeatable")->transform(refuse_minus);
+  }
+
   void add_bench() {
     CLI::App& app = add_command("bench", bench_command, "Measure latency, throughput and memory",
                                 "model.onnx --dim batch=8 --dim sequence=128 --concurrency 4");
@@ -180,6 +206,8 @@ class Parser {
              "One of `ridgeline devices`, or a device's file; several are compared");
     app.add_option("--html", arguments_.html, "Also write the report as a page")->type_name("FILE");
     app.add_flag("--measure", arguments_.measure, "Run it and time each step");
+    app.add_option("--past", arguments_.past, "A run with a state that holds so many positions")
+        ->check(at_least(0));
     app.add_flag("--all-steps", arguments_.all_steps, "List every step, and cut nothing short");
     app.get_option("MODEL")->description(
         "An ONNX file, or a Hugging Face config.json or its folder");

@@ -262,6 +262,10 @@ class Placer {
   // A step writes straight into the caller's memory if its buffer is exactly the output.
   void place_output(const Value& value) {
     const std::vector<int>& slots = slots_of(value);
+    if (buffer_of(slots[0]).kind == Buffer::Kind::kState) {  // It stays with its holder.
+      plan_.outputs.push_back(slots[0]);
+      return;
+    }
     if (buffer_of(slots[0]).kind == Buffer::Kind::kArena) {
       Step& writer = plan_.steps[buffer_of(slots[0]).first_step];
       if (!writer.descriptor.conversion) move_append(unclaimed_[value.id], writer.origins);

@@ -9,6 +9,7 @@
 #include "base/os/fork.h"
 #include "base/os/threads.h"
 #include "device/extensions.h"
+#include "plan/growth.h"
 #include "plan/memory_layout.h"
 #include "plan/memory_space.h"
 #include "ridgeline/provider.h"
@@ -59,19 +60,27 @@ class Executable::LayoutCache {
     std::vector<std::byte*> buffers;
   };
 
+  explicit LayoutCache(const Plan& plan) : growth_(plan) {}
+
   class Lease {
    public:
     Lease(LayoutCache& cache, const Plan& plan, const Bindings& bindings, int threads)
         : cache_(cache) {
       {
         const os::Lock lock(cache.mutex_);
-        const auto known = std::ranges::find_if(
-            cache.idle_, [&](const Entry& entry) { return entry.layout.bindings == bindings; });
+        const auto known = std::ranges::find_if(cache.idle_, [&](const Entry& entry) {
+          return entry.layout.bindings == bindings ||
+                 Growth::is_near(entry.layout.bindings, bindings);
+        });
         if (known != cache.idle_.end()) held_.splice(held_.end(), cache.idle_, known);
       }
+      if (!held_.empty() && entry().layout.bindings != bindings &&
+          !cache.growth_.follow(entry().layout, bindings, threads)) {
+        held_.clear();
+      }
       if (held_.empty()) {
-        held_.push_back(
-            {lay_out(plan, bindings, threads), std::vector<std::byte*>(plan.buffers.size())});
+        held_.push_back({cache.growth_.lay_out(bindings, threads),
+                         std::vector<std::byte*>(plan.buffers.size())});
       }
     }
     ~Lease() {
@@ -90,6 +99,7 @@ class Executable::LayoutCache {
   };
 
  private:
+  Growth growth_;
   std::mutex mutex_;
   std::list<Entry> idle_;  // The most recently used first.
 };
@@ -100,7 +110,7 @@ Executable::Executable(std::shared_ptr<const Plan> plan, int threads, WeightStor
       threads_(std::clamp(threads, 1, kMaxThreads)),
       memory_(std::move(memory)),
       constants_(plan_->buffers.size()),
-      layouts_(std::make_unique<LayoutCache>()) {
+      layouts_(std::make_unique<LayoutCache>(*plan_)) {
   // Recipes must give the same bits whatever mode the caller is in.
   const os::ScopedFloatMode mode(os::standard_float_mode(false));
   std::vector<const Step*> first_readers(plan_->buffers.size());
@@ -150,7 +160,7 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, const Bindin
     const Buffer& buffer = plan.buffers[i];
     if (buffer.kind == Buffer::Kind::kArena) {
       buffers[i] = arena_in(buffer.space) + layout.buffer_offsets[i];
-    } else if (buffer.kind == Buffer::Kind::kInput) {
+    } else if (buffer.kind == Buffer::Kind::kInput || buffer.kind == Buffer::Kind::kState) {
       buffers[i] = static_cast<std::byte*>(inputs[buffer.index].mutable_data());
     } else if (buffer.kind == Buffer::Kind::kOutput) {
       const Value& value = *plan.slots[plan.outputs[buffer.index]].value;

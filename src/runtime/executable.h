@@ -28,6 +28,7 @@ class Executable {
 
   // `inputs` are the graph's, in order, and must have their types under `bindings`, for which the
   // graph's assumptions must hold. Any number of threads may run at once. Errors name the node.
+  // An input that is state is written to, and an output that lies in it comes back as none.
   // `interrupt` is asked between steps.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const Bindings& bindings,
                           const StepObserver& observer = nullptr,
