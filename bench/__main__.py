@@ -14,6 +14,7 @@ from pathlib import Path
 
 from bench import (
     accuracy,
+    bf16,
     cases,
     host,
     latency,
@@ -66,6 +67,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--json", type=Path, metavar="FILE", help="also write the results there")
     add("--calibration", type=Path, metavar="FILE", help="predict from it; default: calibrate")
     mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--bf16", action="store_true", help="only the models in bf16")
     mode("--concurrent", action="store_true", help="four callers at mixed lengths on two sessions")
     mode("--solver", action="store_true", help="only the ridge solver, which ends a full run")
     mode("--startup", action="store_true", help="only start-up and the memory that workers share")
@@ -80,10 +82,14 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--solver has its own cells and peers, and takes no CASE, --engines or --avx2")
     if arguments.startup and (chosen or arguments.avx2):
         parser.error("--startup has its own models, and takes no CASE or --avx2")
-    in_full = not (narrowed or arguments.concurrent or arguments.overhead)
+    in_full = not (narrowed or arguments.concurrent or arguments.overhead or arguments.bf16)
     arguments.with_solver = in_full and not arguments.startup
     arguments.with_startup = arguments.startup or (in_full and not arguments.solver)
-    if arguments.startup:
+    with_bf16 = arguments.bf16 or (arguments.with_solver and not arguments.solver)
+    arguments.bf16_cases = [case for case in arguments.cases if with_bf16 and not case.is_synthetic]
+    if arguments.bf16 and not arguments.bf16_cases:
+        parser.error("--bf16 changes only matrix products and convolutions; name a model's CASE")
+    if arguments.startup or arguments.bf16:
         arguments.cases = []
     if arguments.solver:
         arguments.cases, arguments.engines = [], ["ridgeline"]
@@ -147,6 +153,10 @@ def main() -> None:
         print(report.suite(conditions, suite))
 
     document = {"conditions": conditions, "results": results, "predictions": predictions}
+    if arguments.bf16_cases:
+        rounded = [bf16.measure(case, engines, settings, rounds) for case in arguments.bf16_cases]
+        document["bf16"] = rounded
+        print("\n" + bf16.section(conditions, rounded))
     if arguments.with_startup:
         starts = [startup.measure(model, engines, settings, rounds) for model in startup.MODELS]
         document["startup"] = starts

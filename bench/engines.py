@@ -23,6 +23,7 @@ class Settings:
     threads: int
     avx2: bool = False
     exporter: Exporter = "dynamo"
+    bf16: bool = False  # For Ridgeline and OpenVINO.
 
     @property
     def device(self) -> str:
@@ -56,7 +57,10 @@ class Ridgeline(Engine):
         import ridgeline as rl
 
         self.session = rl.Session(
-            settings.path(model), device=settings.device, threads=settings.threads
+            settings.path(model),
+            device=settings.device,
+            threads=settings.threads,
+            precision="bf16" if settings.bf16 else "model",
         )
         self.run = self.session.run
 
@@ -87,7 +91,8 @@ class OpenVino(Engine):
         import openvino as ov
 
         config = {
-            "INFERENCE_PRECISION_HINT": "f32",  # Otherwise it picks bf16 where the CPU has it.
+            # Left to itself, it picks bf16 where the CPU has it.
+            "INFERENCE_PRECISION_HINT": "bf16" if settings.bf16 else "f32",
             "INFERENCE_NUM_THREADS": settings.threads,
             "PERFORMANCE_HINT": "LATENCY",
         }

@@ -13,6 +13,12 @@ def cpu_name() -> str:
     return f"{fields['Model name']} ({', '.join(numbers).removeprefix('cpu ')})"
 
 
+def cpu_flags() -> set[str]:
+    return {
+        flag for entry in _lscpu() if entry["field"] == "Flags:" for flag in entry["data"].split()
+    }
+
+
 def physical_cores() -> int:
     """Of those that this process may use. Two threads of a core share its FMA units."""
     cpus = Path("/sys/devices/system/cpu")
