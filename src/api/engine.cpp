@@ -68,7 +68,10 @@ Engine::Engine(std::shared_ptr<const onnx::Model> model, SessionOptions options,
   if (options_.outputs && options_.outputs->empty()) {
     fail<InputError>("the list of outputs is empty; name a value, or leave it out for the file's");
   }
-  if (engine_options_.outlives_files) move_tensors_as_packed(*compiled_.file, weights_);
+  if (engine_options_.outlives_files) {
+    move_tensors_as_packed(*compiled_.file, options_.outputs.value_or(std::vector<std::string>()),
+                           weights_);
+  }
   if (!compiled_.handled.empty() && !engine_options_.rewrite_limit) general_.variant = restore();
   if (general() == nullptr) general_ = try_to_plan({});
   if (general_.needs_segments) flow::Walk(*this, flow::Mode::kPrepare).prepare();

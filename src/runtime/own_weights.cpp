@@ -1,6 +1,7 @@
 #include "runtime/own_weights.h"
 
 #include <functional>
+#include <ranges>
 #include <set>
 
 #include "base/dtype.h"
@@ -48,11 +49,48 @@ bool widens_exactly(const Constant& constant) {
   return from == DType::kFloat16 || from == DType::kBFloat16;
 }
 
-// Follows the constant's recipe down to the tensors of the files that can be had from it.
+// The keys of the initializers that nothing reads but products, as their weights. Once a precision
+// has rounded such a one, no plan of the session needs more than the rounded values.
+std::set<uint64_t> product_weights(const onnx::Model& model, std::vector<std::string> outputs) {
+  std::vector<bool> exact(model.values.size());
+  for (const onnx::Declaration& output : model.signature.outputs) outputs.push_back(output.name);
+  for (const std::string& name : outputs) {
+    if (const auto id = model.value_ids.find(name); id != model.value_ids.end()) {
+      exact[id->second] = true;
+    }
+  }
+  for (const onnx::FileNode& node : model.nodes | std::views::reverse) {
+    const std::string op = node.op();
+    const bool multiplies = op == "MatMul" || op == "Gemm" || op == "Conv";
+    const bool hands_on = op == "Transpose" && node.output_ids.size() == 1 &&
+                          node.output_ids[0] != onnx::kAbsent && !exact[node.output_ids[0]];
+    for (size_t port = 0; port < node.input_ids.size(); ++port) {
+      const int id = node.input_ids[port];
+      if (id != onnx::kAbsent && !hands_on && !(multiplies && port == 1)) exact[id] = true;
+    }
+  }
+  std::set<uint64_t> keys;
+  for (const bool is_exact : {false, true}) {  // Two names may stand for the same bytes.
+    for (size_t id = 0; id < model.values.size(); ++id) {
+      const Constant::Pointer& weight = model.values[id].initializer;
+      if (weight == nullptr || exact[id] != is_exact) continue;
+      if (is_exact) {
+        keys.erase(weight->key());
+      } else {
+        keys.insert(weight->key());
+      }
+    }
+  }
+  return keys;
+}
+
+// Follows the constant's recipe down to the tensors of the files that can be had from it. With
+// `only`, those alone move.
 void move_sources(const onnx::Storage& storage, const Constant& constant, const Recovery& recover,
-                  std::set<uint64_t>& seen) {
+                  const std::set<uint64_t>* only, std::set<uint64_t>& seen) {
   if (constant.is_cheap() || !seen.insert(constant.key()).second) return;
   if (constant.recipe() == nullptr) {
+    if (only != nullptr && !only->contains(constant.key())) return;
     const auto [first, last] = storage.tensors().equal_range(constant.key());
     for (auto entry = first; entry != last; ++entry) {
       if (const auto tensor = entry->second.lock()) tensor->move_to(recover);
@@ -62,7 +100,7 @@ void move_sources(const onnx::Storage& storage, const Constant& constant, const 
   const std::vector<Constant::Pointer>& inputs = constant.recipe()->inputs;
   if (widens_exactly(constant)) {
     const DType dtype = inputs[0]->dtype();
-    move_sources(storage, *inputs[0], [=] { return ops::converted(recover(), dtype); }, seen);
+    move_sources(storage, *inputs[0], [=] { return ops::converted(recover(), dtype); }, only, seen);
     return;
   }
   if (constant.recipe()->op == &ops::kUnpackBits) {
@@ -73,26 +111,34 @@ void move_sources(const onnx::Storage& storage, const Constant& constant, const 
                 bytes.mutable_values<uint8_t>().data());
       return bytes;
     };
-    move_sources(storage, *inputs[0], repack, seen);
+    move_sources(storage, *inputs[0], repack, only, seen);
     return;
   }
   const std::vector<StridedBlock> places = places_of_inputs(constant);
   for (size_t i = 0; i < places.size(); ++i) {
-    move_sources(storage, *inputs[i], recovery_of_part(*inputs[i], places[i], recover), seen);
+    move_sources(storage, *inputs[i], recovery_of_part(*inputs[i], places[i], recover), only, seen);
   }
 }
 
 }  // namespace
 
-void move_tensors_as_packed(const onnx::Model& model, WeightStore& weights) {
+void move_tensors_as_packed(const onnx::Model& model, const std::vector<std::string>& outputs,
+                            WeightStore& weights) {
   if (model.storage == nullptr || model.storage->tensors().empty()) return;
-  weights.set_observer(
-      [storage = model.storage](const WeightStore::Form& form, const WeightStore::Bytes& packed) {
-        if (const Recovery recover = recovery_from(form, packed)) {
-          std::set<uint64_t> seen;
-          move_sources(*storage, form.constant, recover, seen);
-        }
-      });
+  weights.set_observer([storage = model.storage, roundable = product_weights(model, outputs)](
+                           const WeightStore::Form& form, const WeightStore::Bytes& packed) {
+    const Recovery recover = recovery_from(form, packed);
+    if (!recover) return;
+    std::set<uint64_t> seen;
+    const Constant::Recipe* recipe = form.constant.recipe();
+    if (recipe != nullptr && recipe->op == &ops::kCast &&
+        recipe->inputs[0]->dtype() == DType::kFloat32) {
+      const Recovery widened = [recover] { return ops::converted(recover(), DType::kFloat32); };
+      move_sources(*storage, *recipe->inputs[0], widened, &roundable, seen);
+    } else {
+      move_sources(*storage, form.constant, recover, nullptr, seen);
+    }
+  });
 }
 
 void hold_other_tensors(const onnx::Model& model, const onnx::ImportOptions& options) {
