@@ -14,6 +14,9 @@ namespace {
 constexpr size_t kMinShared = size_t{16} << 10;
 constexpr size_t kMaxSlab = size_t{64} << 20;
 
+// Elements. The file's pages go after each piece, so that a table is never in memory twice.
+constexpr int64_t kCopiedAtOnce = int64_t{1} << 20;
+
 // The deleter of a form's bytes. The store hands them out before they are packed, so that threads
 // can pack different weights at once, and each caller then makes sure that they are.
 struct Room {
@@ -69,7 +72,14 @@ WeightStore::Bytes WeightStore::packed(const Constant& constant, std::string_vie
 WeightStore::Bytes WeightStore::plain(const Constant& constant) {
   const size_t bytes = constant.size() * dtype_size(constant.dtype());
   return packed(constant, kPlain, bytes, [&](std::byte* copy) {
-    if (bytes > 0) std::memcpy(copy, constant.evaluate().data(), bytes);
+    if (!constant.has_ranges()) {
+      if (bytes > 0) std::memcpy(copy, constant.evaluate().data(), bytes);
+      return;
+    }
+    for (int64_t begin = 0; begin < constant.size(); begin += kCopiedAtOnce) {
+      const Tensor part = constant.range(begin, std::min(kCopiedAtOnce, constant.size() - begin));
+      std::memcpy(copy + begin * dtype_size(constant.dtype()), part.data(), part.byte_size());
+    }
   });
 }
 

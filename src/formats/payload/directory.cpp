@@ -25,7 +25,7 @@ auto fields(StridedBlock& x) {
 }
 auto fields(Blob& x) { return std::tie(x.offset, x.size, x.checksums); }
 auto fields(Weight& x) {
-  return std::tie(x.dtype, x.shape, x.key, x.blob, x.parent, x.permutation);
+  return std::tie(x.dtype, x.shape, x.key, x.blob, x.parent, x.permutation, x.packed_bits);
 }
 auto fields(Partition& x) {
   return std::tie(x.name, x.source, x.model, x.opsets, x.weights, x.port_count, x.saved_plan);
@@ -141,17 +141,26 @@ void check_weights(const Directory& directory) {
   std::vector<int> depths;
   for (const Weight& weight : directory.weights) {
     const int64_t size = checked_size(weight);
+    const int64_t bits = weight.packed_bits;
+    const bool packed = bits != 0;
+    expect(!packed || bits == 2 || bits == 4, "a weight");
     int64_t stored_size = 0;
     if (weight.parent == kNone) {
       expect(is_index(weight.blob, directory.blobs.size()), "a weight");
-      stored_size =
-          static_cast<int64_t>(directory.blobs[weight.blob].size / dtype_size(weight.dtype));
+      const uint64_t bytes = directory.blobs[weight.blob].size;
+      expect(!packed || (bits == form_bits(weight.dtype) && !weight.permutation.empty()),
+             "a weight");
+      stored_size = packed ? form_elements(weight.dtype, bytes)
+                           : static_cast<int64_t>(bytes / dtype_size(weight.dtype));
       depths.push_back(0);
     } else {
       expect(is_index(weight.parent, depths.size()), "a weight");
       const Weight& parent = directory.weights[weight.parent];
-      expect(parent.dtype == weight.dtype && depths[weight.parent] <= kMaxRecipeDepth, "a weight");
-      stored_size = element_count(parent.shape);
+      const bool suits = packed ? weight.dtype == DType::kUint8 && weight.permutation.empty() &&
+                                      bits == form_bits(parent.dtype)
+                                : parent.dtype == weight.dtype;
+      expect(suits && depths[weight.parent] <= kMaxRecipeDepth, "a weight");
+      stored_size = element_count(parent.shape) / (packed ? 8 / bits : 1);
       depths.push_back(depths[weight.parent] + 1);
     }
     expect(weight.permutation.empty() ? size == stored_size

@@ -46,7 +46,7 @@ struct Blob {
 };
 
 // A large tensor of the source, or one on the way to it. An element narrower than a byte has a byte
-// of its own.
+// of its own, unless `packed_bits` says otherwise.
 struct Weight {
   DType dtype = DType::kUndefined;
   Sizes shape;
@@ -56,6 +56,10 @@ struct Weight {
   int64_t blob = kNone;
   int64_t parent = kNone;
   Permutation permutation;  // Empty if it is stored in row-major order.
+
+  // 0, or else 2 or 4: the blob holds each element in that many bits, from the lowest up, or the
+  // weight is the bytes that its parent's elements make in that way.
+  int64_t packed_bits = 0;
 };
 
 // What one EPContext node stands for.

@@ -9,6 +9,7 @@
 #include "base/dtype.h"
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/narrow.h"
 #include "base/os/fork.h"
 #include "base/os/memory.h"
 #include "base/thread_pool.h"
@@ -104,6 +105,13 @@ Tensor Reader::read_tensor(int64_t blob, DType dtype, const Sizes& shape) {
 }
 
 Tensor Reader::recover(const Weight& weight, const Constant* parent) {
+  if (parent != nullptr && weight.packed_bits != 0) {
+    Tensor bytes = Tensor::empty(weight.dtype, weight.shape);
+    pack_bits(static_cast<const uint8_t*>(parent->evaluate().data()),
+              static_cast<int>(weight.packed_bits), bytes.size() * 8 / weight.packed_bits,
+              bytes.mutable_values<uint8_t>().data());
+    return bytes;
+  }
   if (weight.permutation.empty()) {
     return parent != nullptr ? parent->evaluate().reshaped(weight.shape)
                              : read_tensor(weight.blob, weight.dtype, weight.shape);
@@ -112,8 +120,9 @@ Tensor Reader::recover(const Weight& weight, const Constant* parent) {
   Tensor tensor = Tensor::empty(weight.dtype, weight.shape);
   // Blocks that overlap would leave other elements unwritten.
   std::memset(tensor.mutable_data(), 0, tensor.byte_size());
-  unpermute(weight.permutation, weight.dtype,
-            parent != nullptr ? whole.data() : read(weight.blob).data(), tensor.mutable_data());
+  const auto recover_from = weight.packed_bits != 0 ? from_form : unpermute;
+  recover_from(weight.permutation, weight.dtype,
+               parent != nullptr ? whole.data() : read(weight.blob).data(), tensor.mutable_data());
   if (parent == nullptr && extent_.file) extent_.file->release(bytes_of(weight.blob));
   return tensor;
 }

@@ -10,6 +10,7 @@
 #include "base/limits.h"
 #include "formats/payload/reader.h"
 #include "graph/builder.h"
+#include "ops/coded.h"
 #include "ops/registry.h"
 #include "runtime/claims.h"
 #include "runtime/compiled/codec.h"
@@ -79,7 +80,29 @@ class PlanWriter {
     const auto known = numbers_.find(&value);
     out_.put_count(known != numbers_.end() ? known->second : numbers_.size());
     if (known != numbers_.end()) return;
-    const Constant& constant = *value.constant;
+    const CodedWeight* coded = value.constant->coded();
+    out_.put_count(coded != nullptr ? 1 : 0);
+    if (coded != nullptr) {
+      write_coded(*coded, value.dtype());
+    } else {
+      write_constant(*value.constant);
+    }
+    define(value);
+  }
+
+  void write_coded(const CodedWeight& weight, DType dtype) {
+    write_constant(*weight.codes);
+    for (const Constant::Pointer& part : {weight.scales, weight.zero_points, weight.tensor_scale}) {
+      out_.put_count(part ? 1 : 0);
+      if (part) write_constant(*part);
+    }
+    out_.put(weight.blocks);
+    out_.put(weight.rounded_to);
+    out_.put_count(weight.transposed ? 1 : 0);
+    out_.put(dtype);
+  }
+
+  void write_constant(const Constant& constant) {
     out_.put(constant.dtype());
     out_.put(constant.shape());
     out_.put(static_cast<int64_t>(constant.key()));
@@ -87,7 +110,6 @@ class PlanWriter {
       const Tensor tensor = constant.evaluate();
       out_.put(std::string_view(static_cast<const char*>(tensor.data()), tensor.byte_size()));
     }
-    define(value);
   }
 
   void write_node(const Node& node) {
@@ -220,9 +242,22 @@ class PlanReader {
                            [tensor = elements.copy(dtype, shape)] { return tensor; });
   }
 
+  Constant::Pointer read_coded() {
+    CodedWeight weight{read_constant()};
+    for (Constant::Pointer* part : {&weight.scales, &weight.zero_points, &weight.tensor_scale}) {
+      if (in_.number() != 0) *part = read_constant();
+    }
+    weight.blocks = in_.sizes();
+    weight.rounded_to = in_.dtype();
+    weight.transposed = in_.number() != 0;
+    return ops::keep_coded(weight, in_.dtype());
+  }
+
   Value* read_use() {
     const size_t number = in_.index(values_.size() + 1);
-    if (number == values_.size()) define(plan_.graph.add_constant(read_constant()));
+    if (number == values_.size()) {
+      define(plan_.graph.add_constant(in_.number() != 0 ? read_coded() : read_constant()));
+    }
     return values_[number];
   }
 

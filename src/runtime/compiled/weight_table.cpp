@@ -5,6 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/os/memory.h"
+#include "ops/dequantize.h"
 #include "runtime/recipe_places.h"
 
 namespace ridgeline::compiled {
@@ -17,7 +18,7 @@ bool gives_back(const WeightStore::Form& form, const std::byte* packed) {
   const Tensor original = form.constant.evaluate();
   const Tensor recovered = Tensor::empty(original.dtype(), original.shape());
   std::memset(recovered.mutable_data(), 0, recovered.byte_size());
-  unpermute(form.permutation, original.dtype(), packed, recovered.mutable_data());
+  from_form(form.permutation, original.dtype(), packed, recovered.mutable_data());
   return std::memcmp(recovered.data(), original.data(), original.byte_size()) == 0;
 }
 
@@ -30,10 +31,10 @@ WeightStore::Bytes WeightTable::add_form(const WeightStore::Form& form) {
 
   const std::shared_ptr<std::byte> packed = os::allocate(form.bytes);
   std::memset(packed.get(), 0, form.bytes);  // Padding too must be the same in every compilation.
-  const auto room = static_cast<int64_t>(form.bytes / dtype_size(constant.dtype()));
+  const int64_t room = form_elements(constant.dtype(), form.bytes);
   const bool permutes = !form.permutation.empty() && fits(form.permutation, constant.size(), room);
   if (permutes && !runs_here_) {
-    permute(form.permutation, constant.dtype(), constant.evaluate().data(), packed.get());
+    to_form(form.permutation, constant.dtype(), constant.evaluate().data(), packed.get());
   } else {
     form.pack(packed.get());
   }
@@ -43,7 +44,10 @@ WeightStore::Bytes WeightTable::add_form(const WeightStore::Form& form) {
         writer_.add_blob({reinterpret_cast<const char*>(packed.get()), form.bytes}, packed);
     writer_.directory().forms.push_back({constant.key(), std::string(form.format), blob});
     if (form.format == WeightStore::kPlain || (permutes && gives_back(form, packed.get()))) {
-      describe(constant, {.blob = blob, .permutation = form.permutation});
+      const int bits = form_bits(constant.dtype());
+      describe(constant, {.blob = blob,
+                          .permutation = form.permutation,
+                          .packed_bits = permutes && bits < 8 ? bits : 0});
     }
   }
   return known = packed;
@@ -61,6 +65,10 @@ void WeightTable::describe(const Constant& constant, payload::Weight place) {
   if (constant.recipe() == nullptr) {
     sources_[constant.key()] = index;
     return;
+  }
+  if (const Constant::Recipe& recipe = *constant.recipe();
+      recipe.op == &ops::kUnpackBits && is_large(*recipe.inputs[0])) {
+    describe(*recipe.inputs[0], {.parent = index, .packed_bits = dtype_bits(constant.dtype())});
   }
   const std::vector<StridedBlock> places = places_of_inputs(constant);
   for (size_t i = 0; i < places.size(); ++i) {
