@@ -1,10 +1,9 @@
-// Reads a large constant a band of rows at a time, straight from the file where its recipe only
-// moves or unpacks elements.
+#include "ops/bands.h"
+
 #include <algorithm>
 
 #include "base/dtype.h"
 #include "base/narrow.h"
-#include "ops/coded.h"
 #include "ops/dequantize.h"
 #include "ops/movement.h"
 

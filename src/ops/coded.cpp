@@ -1,6 +1,7 @@
 #include "ops/coded.h"
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <utility>
 #include <vector>

@@ -1,13 +1,10 @@
-// Weights that stay in their file's codes: finding the codes behind a constant, making a constant
-// that keeps them, and reading a part of it without ever holding the whole.
+// Weights that stay in their file's codes: finding the codes behind a constant, and making a
+// constant that keeps them.
 #pragma once
 
-#include <cstdint>
-#include <functional>
 #include <optional>
 #include <vector>
 
-#include "base/view.h"
 #include "graph/coded_weight.h"
 
 namespace ridgeline::ops {
@@ -26,10 +23,5 @@ std::optional<CodedWeight> join_coded(std::vector<CodedWeight> weights, int axis
 // A constant of the float type `dtype` with the weight's values, which has coded() and storage().
 // The codes' first axis counts the rows of its format. Throws ModelError if the parts do not fit.
 Constant::Pointer keep_coded(const CodedWeight& weight, DType dtype);
-
-// Visits rectangles that cover a constant of rank 2, each with the row and column where it starts.
-// They are a few megabytes each, and the file's pages leave memory after each visit.
-using BandVisitor = std::function<void(int64_t row, int64_t column, const View& band)>;
-void for_each_band(const Constant& matrix, const BandVisitor& visit);
 
 }  // namespace ridgeline::ops
