@@ -20,7 +20,7 @@ WIDTH = 1024
 ROUNDS = 5
 
 
-def _field(number: int, size: int) -> bytes:
+def field_start(number: int, size: int) -> bytes:
     """The start of a protobuf field of `size` bytes."""
     start = bytearray([number << 3 | 2])
     while size > 127:
@@ -66,13 +66,15 @@ def write_model(path: Path) -> None:
     for name, shape in weights.items():
         size = 4 * math.prod(shape)
         head = TensorProto(name=name, dims=shape, data_type=TensorProto.FLOAT).SerializeToString()
-        head += _field(9, size)
-        tensors.append((_field(5, len(head) + size) + head, size))
+        head += field_start(9, size)
+        tensors.append((field_start(5, len(head) + size) + head, size))
     model = ModelProto(ir_version=10, opset_import=[helper.make_opsetid("", 20)])
     values = np.random.default_rng(0).random(4 * WIDTH * WIDTH + len(tensors), np.float32)
     with path.open("wb") as file:
         file.write(model.SerializeToString())
-        file.write(_field(7, len(graph) + sum(len(head) + size for head, size in tensors)) + graph)
+        file.write(
+            field_start(7, len(graph) + sum(len(head) + size for head, size in tensors)) + graph
+        )
         for i, (head, size) in enumerate(tensors):
             file.write(head)
             file.write(values[i : i + size // 4].data)

@@ -182,7 +182,8 @@ void Expansion::need_contents(const Value* value) const {
   const auto is_fixed = [](const Value* input) { return is_static(input->shape()); };
   if (sources.empty() && std::ranges::all_of(builder_.graph().inputs(), is_fixed)) {
     fail<UnsupportedError>(
-        "its operand '{}' takes more than {} steps to compute; fold the model's constants",
+        "its operand '{}' takes more than {} steps or too much work to compute; fold the "
+        "model's constants",
         value->label(), kMaxRecipeDepth);
   }
   std::string message = fmt::format(

@@ -1,6 +1,7 @@
 #include "formats/onnx/flatten.h"
 
 #include <algorithm>
+#include <optional>
 #include <set>
 #include <tuple>
 #include <unordered_map>
@@ -58,6 +59,18 @@ struct Site {
   int depth;
 };
 
+// What some nodes grow to once their calls are inlined.
+struct InlinedSize {
+  int64_t nodes = 0;
+  double bytes = 0;     // Of names, short of what passing long ones down adds.
+  double prefixed = 0;  // The names that will start with that of the call around them.
+};
+
+[[noreturn]] void fail_past_inlined_bytes() {
+  fail<ModelError>("its functions expand to more than the limit of {} bytes; split the model",
+                   kMaxInlinedBytes);
+}
+
 class Flattener {
  public:
   explicit Flattener(ModelProto& model) : model_(model) {
@@ -72,7 +85,7 @@ class Flattener {
   using Scope = std::unordered_map<std::string_view, std::string>;
 
   const FileFunction* callee(const FileNode& node) const;
-  int64_t count_nodes(const std::vector<FileNode>& nodes, int depth);
+  InlinedSize measure(const std::vector<FileNode>& nodes, int depth);
   void reserve_value_names(const FileGraph& graph);
   int64_t opset_of(const FileNode& node, const Site& site) const;
   void flatten_subgraph(FileGraph& graph, const std::string& prefix, const Site& site);
@@ -86,7 +99,7 @@ class Flattener {
   ModelProto& model_;
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const FileFunction*>
       functions_;
-  std::unordered_map<const FileFunction*, int64_t> sizes_;  // Negative while being counted.
+  std::unordered_map<const FileFunction*, std::optional<InlinedSize>> sizes_;  // Empty meanwhile.
   UniqueNames node_names_;
   UniqueNames value_names_;
   size_t spent_ = 0;
@@ -105,40 +118,49 @@ const FileFunction* Flattener::callee(const FileNode& node) const {
   return found == functions_.end() ? nullptr : found->second;
 }
 
-// Each function is counted once, so a model that would explode is refused before any work on it.
-int64_t Flattener::count_nodes(const std::vector<FileNode>& nodes, int depth) {
+// Each function is measured once, so a model that would explode is refused before any work on it.
+InlinedSize Flattener::measure(const std::vector<FileNode>& nodes, int depth) {
   check_depth(depth);
-  int64_t count = std::ssize(nodes);
+  InlinedSize total{std::ssize(nodes)};
   for (const FileNode& node : nodes) {
+    const auto name = static_cast<double>((node.name.empty() ? node.type : node.name).size() + 1);
+    if (depth > 0) {
+      const size_t names = 1 + node.inputs.size() + node.outputs.size();
+      total.bytes += name + static_cast<double>(names * sizeof(std::string));
+      total.prefixed += static_cast<double>(1 + node.outputs.size());
+    }
     for (const FileAttribute& attribute : node.attributes) {
-      if (const FileGraph* graph = graph_in(attribute))
-        count += count_nodes(graph->nodes, depth + 1);
+      if (const FileGraph* graph = graph_in(attribute)) {
+        const InlinedSize inner = measure(graph->nodes, depth + 1);
+        total.nodes += inner.nodes;
+        total.bytes += inner.bytes;
+      }
     }
     const FileFunction* function = callee(node);
     if (function == nullptr) continue;
-    if (sizes_.emplace(function, -1).second) {
-      const int64_t size = count_nodes(function->nodes, depth + 1);
+    if (sizes_.try_emplace(function).second) {
+      const InlinedSize size = measure(function->nodes, depth + 1);
       sizes_[function] = size;
     }
-    if (sizes_[function] < 0) {
+    const std::optional<InlinedSize>& called = sizes_[function];
+    if (!called) {
       fail<ModelError>("the function '{}' is recursive, which ONNX forbids; export the model again",
                        function->name);
     }
-    count += sizes_[function];
+    total.nodes += called->nodes;
+    total.bytes += called->bytes + called->prefixed * name;
+    total.prefixed += called->prefixed;
   }
-  if (count > kMaxModelNodes) {
+  if (total.nodes > kMaxModelNodes) {
     fail<ModelError>("its functions expand to more than the limit of {} nodes; split the model",
                      kMaxModelNodes);
   }
-  return count;
+  return total;
 }
 
 void Flattener::spend(size_t bytes) {
   spent_ += bytes + sizeof(std::string);
-  if (std::cmp_greater(spent_, kMaxInlinedBytes)) {
-    fail<ModelError>("its functions expand to more than the limit of {} bytes; split the model",
-                     kMaxInlinedBytes);
-  }
+  if (std::cmp_greater(spent_, kMaxInlinedBytes)) fail_past_inlined_bytes();
 }
 
 void Flattener::reserve_value_names(const FileGraph& graph) {
@@ -284,7 +306,9 @@ void Flattener::emit(FileNode node, int depth) {
 
 std::vector<FileNode> Flattener::run() && {
   std::vector<FileNode>& nodes = model_.graph.nodes;
-  flat_.reserve(count_nodes(nodes, 0));
+  const InlinedSize size = measure(nodes, 0);
+  if (size.bytes > kMaxInlinedBytes) fail_past_inlined_bytes();
+  flat_.reserve(size.nodes);
   if (!functions_.empty()) reserve_value_names(model_.graph);
   // The file's own names are all reserved before any is made up.
   std::vector<size_t> nameless;

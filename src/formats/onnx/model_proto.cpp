@@ -128,6 +128,7 @@ class Parser {
   FileFunction function(std::string_view bytes);
 
  private:
+  void count_nodes(std::string_view bytes, uint32_t field);
   FileNode node(std::string_view bytes);
   FileAttribute attribute(std::string_view bytes);
 
@@ -209,6 +210,15 @@ FileAttribute Parser::attribute(std::string_view bytes) {
   return result;
 }
 
+// Ahead of parsing them, so that too many are refused before they take any memory.
+void Parser::count_nodes(std::string_view bytes, uint32_t field) {
+  for (Message message(bytes); message.next();) {
+    if (message.field() == field && ++node_count_ > kMaxModelNodes) {
+      fail<ModelError>("it has more than the limit of {} nodes; split the model", kMaxModelNodes);
+    }
+  }
+}
+
 FileNode Parser::node(std::string_view bytes) {
   enum : uint8_t {
     kInput = 1,
@@ -219,9 +229,6 @@ FileNode Parser::node(std::string_view bytes) {
     kDomain = 7,
     kOverload = 8,
   };
-  if (++node_count_ > kMaxModelNodes) {
-    fail<ModelError>("it has more than the limit of {} nodes; split the model", kMaxModelNodes);
-  }
   FileNode result;
   for (Message message(bytes); message.next();) {
     switch (message.field()) {
@@ -267,6 +274,7 @@ FileGraph Parser::graph(std::string_view bytes) {
   if (depth_++ > kMaxModelNesting) {
     fail<ModelError>("its subgraphs nest deeper than the limit of {}", kMaxModelNesting);
   }
+  count_nodes(bytes, kNode);
   FileGraph result;
   for (Message message(bytes); message.next();) {
     switch (message.field()) {
@@ -303,6 +311,7 @@ FileFunction Parser::function(std::string_view bytes) {
     kDefault = 11,
     kOverload = 13,
   };
+  count_nodes(bytes, kNode);
   FileFunction result;
   for (Message message(bytes); message.next();) {
     switch (message.field()) {

@@ -197,9 +197,10 @@ Outputs affine_grid(Expansion& node) {
     const Dim& count = places[axis];
     Value* doubled =
         node.apply(kMul, {node.cast(positions(node, count, axes - 1 - axis), theta->dtype()), 2.0});
-    if (!aligned) doubled = node.apply(kAdd, {doubled, 1.0});
+    // An axis of one element has it in the middle, as in PyTorch.
+    Value* centred = node.apply(kSub, {doubled, size_value(node, count - 1, theta->dtype())});
     Value* extent = size_value(node, aligned ? max(count - 1, 1) : count, theta->dtype());
-    coordinates.push_back(node.apply(kSub, {node.apply(kDiv, {doubled, extent}), 1.0}));
+    coordinates.push_back(node.apply(kDiv, {centred, extent}));
   }
   coordinates.push_back(node.scalar(theta->dtype(), 1));
   Value* grid = node.reshape(stack(node, coordinates, places), {product(places), axes + 1});
