@@ -1,5 +1,4 @@
 # Parsing the standard library is a third of most files' compile time, so it is done once.
-# clang-tidy reads each file without this, and so finds an include that is missing.
 function(ridgeline_precompile target scope)
   target_precompile_headers(
     ${target} PRIVATE <algorithm> <array> <atomic> <chrono> <cmath> <cstring> <deque> <filesystem>

@@ -35,6 +35,8 @@ Sizes View::broadcast_strides(int rank) const {
 }
 
 LoopNest LoopNest::merged(std::span<const int64_t> shape, std::span<const Sizes> strides) {
+  // With one axis, no offset is found by dividing by the empty one.
+  if (std::ranges::count(shape, 0) > 0) return {{0}, std::vector<Sizes>(strides.size(), Sizes{1})};
   LoopNest nest{.strides = std::vector<Sizes>(strides.size())};
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) continue;

@@ -1,6 +1,7 @@
 #include "device/source.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/embedded.h"
 #include "base/fail.h"
@@ -32,8 +33,14 @@ std::vector<std::string> embedded_names(std::string_view folder) {
 
 Source read_embedded(std::string_view folder, std::string_view name) {
   const std::string path = fmt::format("{}{}{}", folder, name, kExtension);
-  const auto file = std::ranges::find(device_files(), path, &EmbeddedFile::name);
-  return {std::string(name), path, {}, TomlValue::parse(file->text, "devices/" + path)};
+  // Every session reads several. A copy for each thread needs no lock, which a fork could catch
+  // held.
+  thread_local std::map<std::string, TomlValue> parsed;
+  if (!parsed.contains(path)) {
+    const auto file = std::ranges::find(device_files(), path, &EmbeddedFile::name);
+    parsed.emplace(path, TomlValue::parse(file->text, "devices/" + path));
+  }
+  return {std::string(name), path, {}, parsed.at(path)};
 }
 
 Source read_source(const std::filesystem::path& path) {
