@@ -36,11 +36,25 @@ def as_arrays(values: Sequence[Any]) -> list[Any]:
     return [np.asarray(value) if isinstance(value, np.generic) else value for value in arrays]
 
 
+def _flattened(values: Sequence[Any]) -> list[Any]:
+    """Each sequence as its length and then its items, and None as -1.
+
+    ONNX's runner overlooks missing items, and fails on None and on items of rank 0.
+    """
+    arrays = []
+    for value in as_arrays(values):
+        if isinstance(value, list):
+            arrays += [np.array(len(value)), *as_arrays(value)]
+        else:
+            arrays.append(np.array(-1) if value is None else value)
+    return arrays
+
+
 def check(case: Any, engine: Engine) -> None:
     """Raises AssertionError if the outputs differ, and whatever the engine raises."""
     for inputs, outputs in case.data_sets:
         actual = engine(case.model, as_arrays(inputs))
-        Runner.assert_similar_outputs(as_arrays(outputs), actual, case.rtol, case.atol)
+        Runner.assert_similar_outputs(_flattened(outputs), _flattened(actual), case.rtol, case.atol)
 
 
 def outcome(case: Any, engine: Engine) -> Outcome:

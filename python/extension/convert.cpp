@@ -114,7 +114,79 @@ PyArray_Descr* descriptor_of(DType dtype) {
   }
 }
 
+bool holds_text(nb::handle array) {
+  constexpr int kVariableString = 2056;  // NumPy 2's StringDType.
+  const int type = PyArray_TYPE(as_array(array));
+  return type == NPY_OBJECT || type == NPY_UNICODE || type == NPY_STRING || type == kVariableString;
+}
+
+Tensor strings_of(nb::handle value, const std::string& name) {
+  // From the value itself: an array of fixed width would have dropped the NULs at a string's end.
+  const nb::object array = checked(PyArray_FromAny(value.ptr(), PyArray_DescrFromType(NPY_OBJECT),
+                                                   0, 0, NPY_ARRAY_IN_ARRAY, nullptr));
+  const npy_intp* sizes = PyArray_DIMS(as_array(array));
+  Tensor tensor = Tensor::empty(DType::kString, {sizes, sizes + PyArray_NDIM(as_array(array))});
+  PyObject* const* objects = static_cast<PyObject**>(PyArray_DATA(as_array(array)));
+  for (std::string& text : tensor.mutable_values<std::string>()) {
+    const nb::handle object = *objects != nullptr ? *objects : Py_None;
+    ++objects;
+    if (PyBytes_Check(object.ptr())) {
+      const auto bytes = nb::borrow<nb::bytes>(object);
+      text.assign(bytes.c_str(), bytes.size());
+    } else if (!PyUnicode_Check(object.ptr())) {
+      throw InputError("'" + name + "' has elements of type object, and one is a " +
+                       class_of(object) + "; pass an array of bools, integers, floats or strings");
+    } else {
+      try {
+        text = from_str(object);
+      } catch (const nb::python_error& error) {
+        if (!error.matches(PyExc_UnicodeEncodeError)) throw;
+        throw InputError("'" + name + "' has a string with a lone surrogate; pass it as bytes");
+      }
+    }
+  }
+  return tensor;
+}
+
+bool is_sequence_input(nb::handle value, const std::string& name, const Session* session) {
+  if (!PyList_Check(value.ptr()) && !PyTuple_Check(value.ptr())) return false;
+  if (session == nullptr) {
+    for (const nb::handle item : value) {
+      if (!PyArray_Check(item.ptr())) return false;
+    }
+    return true;
+  }
+  const auto input = std::ranges::find(session->inputs(), name, &TensorInfo::name);
+  return input != session->inputs().end() &&
+         (input->kind == ValueKind::kSequence || input->kind == ValueKind::kOptionalSequence);
+}
+
+// `convert(value, name)` makes each tensor, and adds to `arrays` what that borrows.
+template <class Convert>
+TensorMap map_of(nb::handle mapping, std::vector<nb::object>& arrays, const Convert& convert) {
+  const nb::dict dict = dict_of(mapping);
+  std::vector<TensorMap::Entry> entries;
+  entries.reserve(dict.size());
+  arrays.reserve(dict.size());
+  for (const auto [key, value] : dict) {
+    std::string name = from_str(key);
+    Tensor tensor = convert(value, name);
+    entries.emplace_back(std::move(name), std::move(tensor));
+  }
+  return TensorMap(std::move(entries));
+}
+
+nb::object to_object_array(const Tensor& strings) {
+  nb::object array = checked(PyArray_SimpleNew(strings.rank(), strings.shape().data(), NPY_OBJECT));
+  auto* object = static_cast<PyObject**>(PyArray_DATA(as_array(array)));
+  for (const std::string& text : strings.values<std::string>()) {
+    Py_XDECREF(std::exchange(*object++, to_str(text).release().ptr()));
+  }
+  return array;
+}
+
 nb::object to_array(const Tensor& tensor) {
+  if (tensor.dtype() == DType::kString) return to_object_array(tensor);
   nb::object array = checked(PyArray_NewFromDescr(
       &PyArray_Type, descriptor_of(tensor.dtype()), tensor.rank(), tensor.shape().data(), nullptr,
       tensor.mutable_data(), tensor.data() != nullptr ? NPY_ARRAY_CARRAY : 0, nullptr));
@@ -122,6 +194,14 @@ nb::object to_array(const Tensor& tensor) {
                     [](void* held) noexcept { delete static_cast<Tensor*>(held); });
   if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) != 0) throw nb::python_error();
   return array;
+}
+
+nb::object to_value(const Tensor& value) {
+  if (value.is_none()) return nb::none();
+  if (!value.is_sequence()) return to_array(value);
+  nb::list items;
+  for (const Tensor& item : value.items()) items.append(to_array(item));
+  return items;
 }
 
 }  // namespace
@@ -156,20 +236,42 @@ std::vector<std::string> from_strs(nb::handle texts) {
 }
 
 BorrowedTensors::BorrowedTensors(nb::handle mapping) {
-  const nb::dict dict = dict_of(mapping);
-  std::vector<TensorMap::Entry> entries;
-  entries.reserve(dict.size());
-  arrays_.reserve(dict.size());
-  for (const auto [key, value] : dict) {
-    std::string name = from_str(key);
-    const nb::object& array = arrays_.emplace_back(dense_array(value, name));
-    const npy_intp* sizes = PyArray_DIMS(as_array(array));
-    Tensor tensor =
-        Tensor::borrow(dtype_of(array, name), {sizes, sizes + PyArray_NDIM(as_array(array))},
-                       PyArray_DATA(as_array(array)));
-    entries.emplace_back(std::move(name), std::move(tensor));
+  tensors_ = map_of(mapping, arrays_, [&](nb::handle value, const std::string& name) {
+    return numbers(dense_array(value, name), name);
+  });
+}
+
+BorrowedTensors::BorrowedTensors(nb::handle mapping, const Session* session) {
+  tensors_ = map_of(mapping, arrays_, [&](nb::handle value, const std::string& name) {
+    if (value.is_none()) return Tensor();
+    return is_sequence_input(value, name, session) ? sequence(value, name) : tensor(value, name);
+  });
+}
+
+Tensor BorrowedTensors::numbers(nb::object array, const std::string& name) {
+  const nb::handle held = arrays_.emplace_back(std::move(array));
+  const npy_intp* sizes = PyArray_DIMS(as_array(held));
+  return Tensor::borrow(dtype_of(held, name), {sizes, sizes + PyArray_NDIM(as_array(held))},
+                        PyArray_DATA(as_array(held)));
+}
+
+Tensor BorrowedTensors::tensor(nb::handle value, const std::string& name) {
+  nb::object array = dense_array(value, name);
+  return holds_text(array) ? strings_of(value, name) : numbers(std::move(array), name);
+}
+
+Tensor BorrowedTensors::sequence(nb::handle list, const std::string& name) {
+  std::vector<Tensor> items;
+  for (const nb::handle item : list) {
+    items.push_back(tensor(item, name + "[" + std::to_string(items.size()) + "]"));
   }
-  tensors_ = TensorMap(std::move(entries));
+  try {
+    const DType dtype = items.empty() ? DType::kUndefined : items[0].dtype();
+    return Tensor::sequence(dtype, std::move(items));
+  } catch (Error& error) {
+    error.add_context("'" + name + "'");
+    throw;
+  }
 }
 
 BorrowedMatrix::BorrowedMatrix(nb::handle value)
@@ -177,7 +279,7 @@ BorrowedMatrix::BorrowedMatrix(nb::handle value)
 
 nb::dict to_arrays(const TensorMap& tensors) {
   nb::dict arrays;
-  for (const auto& [name, tensor] : tensors) arrays[to_str(name)] = to_array(tensor);
+  for (const auto& [name, tensor] : tensors) arrays[to_str(name)] = to_value(tensor);
   return arrays;
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ridgeline/session.h"
 #include "ridgeline/solver.h"
 #include "ridgeline/tensor_map.h"
 
@@ -27,11 +28,20 @@ std::vector<std::string> from_strs(nb::handle texts);
 // GIL.
 class BorrowedTensors {
  public:
+  // Of numbers.
   explicit BorrowedTensors(nb::handle mapping);
+
+  // A model's values, which may also be strings, sequences and None. A list is a sequence where the
+  // session takes one; without a session, if it holds nothing but arrays.
+  BorrowedTensors(nb::handle mapping, const Session* session);
 
   const TensorMap& tensors() const { return tensors_; }
 
  private:
+  Tensor numbers(nb::object array, const std::string& name);
+  Tensor tensor(nb::handle value, const std::string& name);
+  Tensor sequence(nb::handle list, const std::string& name);
+
   std::vector<nb::object> arrays_;
   TensorMap tensors_;
 };
@@ -49,7 +59,8 @@ class BorrowedMatrix {
   MatrixView view_;
 };
 
-// Writable arrays that share the tensors' elements.
+// Writable arrays that share the tensors' elements. Strings become an array of objects, a sequence
+// a list, and none None.
 nb::dict to_arrays(const TensorMap& tensors);
 
 }  // namespace ridgeline::python

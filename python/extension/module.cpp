@@ -98,7 +98,7 @@ void make_options(SessionOptions* options, const std::filesystem::path& device,
 struct HeldWorkload {
   HeldWorkload(const nb::dict& dims, const nb::dict& shapes, nb::handle inputs,
                std::optional<int64_t> past)
-      : arrays(inputs), workload{.inputs = arrays.tensors(), .past = past} {
+      : arrays(inputs, nullptr), workload{.inputs = arrays.tensors(), .past = past} {
     for (const auto [name, size] : dims) {
       if (!nb::try_cast(size, workload.dims[from_str(name)])) {
         throw InputError("the size of dimension '" + from_str(name) + "' must be an integer");
@@ -131,8 +131,8 @@ nb::object shape_of(const TensorInfo& info) {
 nb::list to_tuples(const std::vector<TensorInfo>& infos) {
   nb::list tuples;
   for (const TensorInfo& info : infos) {
-    tuples.append(
-        nb::make_tuple(to_str(info.name), dtype_name(info.dtype), shape_of(info), info.optional));
+    tuples.append(nb::make_tuple(to_str(info.name), dtype_name(info.dtype), shape_of(info),
+                                 info.optional, static_cast<int>(info.kind)));
   }
   return tuples;
 }
@@ -167,7 +167,7 @@ void raise_pending_signals() {
 nb::dict run_session(const Session& session, nb::handle inputs, nb::handle outputs,
                      std::optional<double> timeout, const CancelToken* cancel, State* state,
                      bool last_token_only) {
-  const BorrowedTensors borrowed(inputs);
+  const BorrowedTensors borrowed(inputs, &session);
   RunOptions options{.timeout = timeout,
                      .poll = raise_pending_signals,
                      .state = state,
@@ -209,7 +209,7 @@ std::string check_model(nb::handle model, const SessionOptions& options, const H
                         nb::handle expected, std::optional<double> tolerance,
                         std::optional<int64_t> rewrites, bool bisect) {
   ModelSource source = source_of(model);
-  const BorrowedTensors borrowed(expected);
+  const BorrowedTensors borrowed(expected, nullptr);
   const CheckOptions check_options{borrowed.tensors(), tolerance, rewrites, bisect};
   return without_gil(
       [&] { return to_json(check(std::move(source), options, held.workload, check_options)); });

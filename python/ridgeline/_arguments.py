@@ -11,7 +11,7 @@ from ridgeline._state import whole_number
 
 Model: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 Device: TypeAlias = str | os.PathLike[str]
-Arrays: TypeAlias = Mapping[str, ArrayLike]
+Arrays: TypeAlias = Mapping[str, ArrayLike | Sequence[ArrayLike] | None]
 Dims: TypeAlias = Mapping[str, int]
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
 Determinism: TypeAlias = Literal["invariant", "repeatable"]

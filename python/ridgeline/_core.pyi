@@ -9,7 +9,7 @@ from ridgeline._arguments import Arrays, Device, Dims, Model, Shapes
 
 __version__: str
 
-_Info: TypeAlias = tuple[str, str, tuple[int | str, ...] | None, bool]
+_Info: TypeAlias = tuple[str, str, tuple[int | str, ...] | None, bool, int]
 
 class Error(Exception): ...
 class ModelError(Error): ...

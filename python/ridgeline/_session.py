@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,9 @@ from ridgeline._arguments import (
 from ridgeline._report import Report
 from ridgeline._state import State, core_state, whole_number
 
+# In the order of the C++ enumeration.
+ValueKind: TypeAlias = Literal["tensor", "sequence", "optional_tensor", "optional_sequence"]
+
 
 @dataclass(frozen=True)
 class TensorInfo:
@@ -29,11 +32,13 @@ class TensorInfo:
 
     name: str
     dtype: np.dtype[Any] | str
-    """The type's name where NumPy does not know it."""
+    """The type's name where NumPy does not know it. Strings are objects."""
     shape: tuple[int | str, ...] | None
     """Sizes and the names of symbolic dimensions; None if even the rank is unknown."""
     optional: bool = False
     """Whether a run may leave this input out."""
+    kind: ValueKind = "tensor"
+    """A sequence is a list of arrays of that dtype and shape. An empty optional is None."""
 
 
 @dataclass(frozen=True)
@@ -62,14 +67,15 @@ class EpContextPlacement:
 
 def _dtype(name: str) -> np.dtype[Any] | str:
     try:
-        return np.dtype(name)
+        return np.dtype(object if name == "string" else name)
     except TypeError:
         return name
 
 
 def _infos(entries: "list[_core._Info]") -> list[TensorInfo]:
     return [
-        TensorInfo(name, _dtype(kind), shape, optional) for name, kind, shape, optional in entries
+        TensorInfo(name, _dtype(dtype), shape, optional, get_args(ValueKind)[kind])
+        for name, dtype, shape, optional, kind in entries
     ]
 
 
@@ -158,6 +164,7 @@ class Session:
     ) -> dict[str, NDArray[Any]]:
         """Returns the named outputs, or all of them in the model's order.
 
+        A sequence is a list of arrays, an empty optional is None, and strings are arrays of objects.
         Inputs are never converted to another element type, and never written to. The GIL is
         released while the model runs.
 

@@ -14,6 +14,7 @@
 #include "base/dtype.h"
 #include "base/fail.h"
 #include "base/names.h"
+#include "ops/entropy.h"
 #include "ops/wide.h"
 
 namespace ridgeline {
@@ -60,6 +61,7 @@ Standard run_reference(const Engine& reference, const TensorMap& inputs, const V
   }
   wanted.erase("");
   Standard standard;
+  const ops::RepeatedEntropy same_draws;
   const BoundCall call = reference.bind(inputs);
   standard.outputs = reference.run(call, [&](size_t step, std::span<const View> views, double) {
     const std::vector<const Value*>& values = call.variant->plan->steps[step].chain.outputs;
@@ -120,6 +122,7 @@ CheckResult::Rewrite rewrite_number(const Variant& variant, int64_t number) {
 
 CheckResult run_against(const Engine& engine, const TensorMap& inputs, const Standard& standard,
                         bool nans_are_expected) {
+  const ops::RepeatedEntropy same_draws;
   const BoundCall call = engine.bind(inputs);
   const Variant* variant =
       call.variant.get();  // Of a model in segments, only outputs are compared.

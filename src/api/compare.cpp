@@ -31,6 +31,8 @@ double default_tolerance(DType dtype) {
 }
 
 std::string type_text(const Tensor& tensor) {
+  if (tensor.is_none()) return "none";
+  if (tensor.is_sequence()) return fmt::format("a sequence of {}", tensor.items().size());
   return fmt::format("{}{}", dtype_name(tensor.dtype()), format_sizes(tensor.shape()));
 }
 
@@ -54,6 +56,34 @@ void measure_error(std::span<const T> actual, std::span<const T> expected,
   result.error = static_cast<double>(std::sqrt(norm > 0 ? difference / norm : difference));
 }
 
+bool have_one_form(const Tensor& a, const Tensor& b) {
+  if (a.is_sequence() != b.is_sequence()) return false;
+  return a.is_sequence() ? a.items().size() == b.items().size()
+                         : a.dtype() == b.dtype() && a.shape() == b.shape();
+}
+
+void compare_strings(const Tensor& actual, const Tensor& expected,
+                     CheckResult::Comparison& result) {
+  const std::span<const std::string> texts = actual.values<std::string>();
+  const auto other = std::ranges::mismatch(texts, expected.values<std::string>()).in1;
+  if (other == texts.end()) {
+    result.error = 0;
+  } else {
+    result.note = fmt::format("has another string at element {}", other - texts.begin());
+  }
+}
+
+// The error is that of the worst item.
+void compare_items(const Tensor& actual, const Tensor& expected, CheckResult::Comparison& result) {
+  result.error = 0;
+  for (size_t i = 0; i < actual.items().size(); ++i) {
+    const auto item = compare("", actual.items()[i], expected.items()[i], result.tolerance);
+    if (item.error <= result.error) continue;
+    result.error = item.error;
+    if (!item.note.empty()) result.note = fmt::format("{}, in item {}", item.note, i);
+  }
+}
+
 }  // namespace
 
 CheckResult::Comparison compare(std::string name, const Tensor& actual, const Tensor& expected,
@@ -63,8 +93,16 @@ CheckResult::Comparison compare(std::string name, const Tensor& actual, const Te
                                  .error = std::numeric_limits<double>::infinity(),
                                  .tolerance = tolerance.value_or(
                                      usual > 0 ? std::max(usual, default_tolerance(coarsest)) : 0)};
-  if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape()) {
+  if (!have_one_form(actual, expected)) {
     result.note = fmt::format("is {} instead of {}", type_text(actual), type_text(expected));
+    return result;
+  }
+  if (actual.is_none()) {
+    result.error = 0;
+    return result;
+  }
+  if (actual.is_sequence() || actual.dtype() == DType::kString) {
+    (actual.is_sequence() ? compare_items : compare_strings)(actual, expected, result);
     return result;
   }
   if (is_narrow(actual.dtype())) {
@@ -78,6 +116,7 @@ CheckResult::Comparison compare(std::string name, const Tensor& actual, const Te
 }
 
 bool has_nan(const Tensor& tensor) {
+  if (tensor.is_sequence()) return std::ranges::any_of(tensor.items(), has_nan);
   if (is_narrow(tensor.dtype())) {
     return std::ranges::any_of(to_doubles(tensor), [](double x) { return std::isnan(x); });
   }

@@ -68,7 +68,7 @@ onnx::FileGraph outer_graph(const onnx::Model& model, const std::vector<std::str
   for (size_t id = 0; id < model.signature.inputs.size(); ++id) {
     const onnx::Declaration& input = model.signature.inputs[id];
     if (const Constant::Pointer& given = model.values[id].initializer) {
-      if (given->size() > Constant::kSmall && std::ranges::count(outputs, input.name) == 0)
+      if (compiled::is_payload_weight(*given) && std::ranges::count(outputs, input.name) == 0)
         continue;
       graph.initializers.push_back({input.name, given});
     }

@@ -14,6 +14,7 @@
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
+#include "ops/text/strings.h"
 
 namespace ridgeline {
 namespace {
@@ -70,6 +71,9 @@ std::optional<int64_t> index_limit(const Value& input, const Bindings& bindings)
 
 Tensor generate_input(const Graph& graph, const Bindings& bindings, const std::string& name,
                       DType dtype, const Sizes& shape) {
+  if (dtype == DType::kString) {  // Numbers, so that a Cast takes them.
+    return ops::cast_strings(generate_input({}, bindings, name, DType::kInt64, shape), dtype);
+  }
   if (dtype == DType::kBool || is_mask(name)) return from_doubles(dtype, shape, {{1.0}});
 
   double scale = 1;

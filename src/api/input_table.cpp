@@ -10,8 +10,31 @@
 namespace ridgeline {
 namespace {
 
+// Its items need not have the declared shape, which exporters often give for only some of them.
+void check_sequence(const onnx::Declaration& input, const Tensor& sequence) {
+  if (sequence.dtype() != DType::kUndefined && sequence.dtype() != input.type.dtype) {
+    fail<InputError>("input '{}' is a sequence of {}, but the model takes {}; convert its items",
+                     input.name, dtype_name(sequence.dtype()), input.type.to_string());
+  }
+  for (const Tensor& item : sequence.items()) {
+    if (item.rank() <= kMaxRank) continue;
+    fail<InputError>(
+        "input '{}' has an item of rank {}, past the limit of {}; merge some of its axes",
+        input.name, item.rank(), kMaxRank);
+  }
+}
+
 void check_argument(const onnx::Declaration& input, const Tensor& tensor) {
   const Type& type = input.type;
+  if (tensor.is_none() ? !type.is_optional() : tensor.is_sequence() != type.is_sequence()) {
+    fail<InputError>("input '{}' is {}, but the model takes {}; pass {}", input.name,
+                     tensor.is_none()       ? "none"
+                     : tensor.is_sequence() ? "a sequence"
+                                            : "a tensor",
+                     type.to_string(), type.is_sequence() ? "a list of tensors" : "a tensor");
+  }
+  if (tensor.is_none()) return;
+  if (tensor.is_sequence()) return check_sequence(input, tensor);
   if (tensor.dtype() != type.dtype) {
     fail<InputError>("input '{}' has {} elements, but the model takes {}; convert it to {}",
                      input.name, dtype_name(tensor.dtype()), type.to_string(),
@@ -80,8 +103,8 @@ bool InputTable::overrides_default(const Arguments& arguments) const {
 void InputTable::require(const std::vector<size_t>& needed, const Arguments& arguments) const {
   std::vector<std::string> missing;
   for (const size_t index : needed) {
-    if (arguments[index] != nullptr) continue;
     const onnx::Declaration& input = declarations_[index];
+    if (arguments[index] != nullptr || input.type.is_optional()) continue;
     missing.push_back(fmt::format("'{}' ({})", input.name, input.type.to_string()));
   }
   if (missing.size() == 1) fail<InputError>("input {} is missing; add it to the call", missing[0]);

@@ -14,8 +14,14 @@
 namespace ridgeline {
 namespace {
 
+ValueKind kind_of_value(const Type& type) {
+  if (type.is_sequence())
+    return type.is_optional() ? ValueKind::kOptionalSequence : ValueKind::kSequence;
+  return type.is_optional() ? ValueKind::kOptionalTensor : ValueKind::kTensor;
+}
+
 TensorInfo info_of(std::string name, const Type& type) {
-  TensorInfo info{std::move(name), type.dtype};
+  TensorInfo info{.name = std::move(name), .dtype = type.dtype, .kind = kind_of_value(type)};
   if (!type.has_rank) return info;
   std::vector<TensorInfo::Dimension>& shape = info.shape.emplace();
   for (const Dim& dim : type.shape) {
@@ -66,7 +72,8 @@ Session::Session(ModelSource model, const SessionOptions& options) {
     for (size_t i = 0; i < engine_->inputs().size(); ++i) {
       const onnx::Declaration& input = engine_->inputs()[i];
       std::vector<TensorInfo>& list = input.has_default ? overridable_inputs_ : inputs_;
-      list.emplace_back(info_of(input.name, input.type)).optional = !engine_->requires_input(i);
+      list.emplace_back(info_of(input.name, input.type)).optional =
+          input.type.is_optional() || !engine_->requires_input(i);
     }
     outputs_ = outputs_of(*engine_);
     for (const onnx::Declaration& output : engine_->signature().outputs) {

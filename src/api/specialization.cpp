@@ -39,6 +39,7 @@ onnx::ImportOptions symbolic_specialization(const InputTable& table, const Argum
     if (arguments[i] == nullptr) continue;
     const onnx::Declaration& input = table[i];
     if (input.has_default) options.overridden.insert(input.name);
+    if (!input.type.is_tensor()) continue;
     Shape shape = to_shape(arguments[i]->shape());
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const int64_t size = shape[axis].constant();
@@ -57,7 +58,8 @@ onnx::ImportOptions symbolic_specialization(const InputTable& table, const Argum
 
 void fix_shapes(const InputTable& table, const Arguments& arguments, onnx::ImportOptions& options) {
   for (size_t i = 0; i < table.size(); ++i) {
-    if (arguments[i] != nullptr) set_shape(table[i], to_shape(arguments[i]->shape()), options);
+    if (arguments[i] == nullptr || !table[i].type.is_tensor()) continue;
+    set_shape(table[i], to_shape(arguments[i]->shape()), options);
   }
 }
 

@@ -7,6 +7,7 @@
 #include "api/generated_inputs.h"
 #include "base/fail.h"
 #include "base/names.h"
+#include "ops/pieces.h"
 
 namespace ridgeline {
 namespace {
@@ -35,18 +36,39 @@ void check_dims(const InputTable& table, const std::map<std::string, int64_t>& d
   }
 }
 
+// A tensor without data, or for a sequence one such item.
+Tensor stand_in_for(const onnx::Declaration& input, Sizes shape) {
+  const Tensor tensor = Tensor::borrow(input.type.dtype, std::move(shape), nullptr);
+  return input.type.is_sequence() ? Tensor::sequence(tensor.dtype(), {tensor}) : tensor;
+}
+
+// A caller who has not opened the model cannot tell whether a list of arrays is a sequence or the
+// rows of one tensor. Returns the latter if that is what the input takes.
+Tensor as_declared(const onnx::Declaration& input, const Tensor& given) {
+  if (!given.is_sequence() || input.type.is_sequence() || given.items().empty()) return given;
+  const std::vector<Tensor>& rows = given.items();
+  Sizes shape = rows[0].shape();
+  if (std::ranges::any_of(rows, [&](const Tensor& row) { return row.shape() != shape; }))
+    return given;
+  shape.insert(shape.begin(), std::ssize(rows));
+  return ops::join_pieces(rows, 0, given.dtype(), std::move(shape));
+}
+
 // The inputs whose shapes the workload states, and the dimensions that follow from them.
 ExampleCall stated_part(const InputTable& table, const Workload& workload) {
-  ExampleCall call{workload.inputs, {.sizes = workload.dims}};
+  ExampleCall call{{}, {.sizes = workload.dims}};
+  for (const auto& [name, given] : workload.inputs) {
+    call.inputs.set(name, as_declared(table[table.index_of(name)], given));
+  }
   for (const auto& [name, shape] : workload.shapes) {
     if (workload.inputs.find(name) != nullptr) {
       fail<InputError>("input '{}' is given both as a tensor and as a shape; drop one", name);
     }
-    call.inputs.set(name, Tensor::borrow(table[table.index_of(name)].type.dtype, shape, nullptr));
+    call.inputs.set(name, stand_in_for(table[table.index_of(name)], shape));
   }
   const Arguments arguments = table.match(call.inputs);
   for (size_t i = 0; i < table.size(); ++i) {
-    if (arguments[i] == nullptr) continue;
+    if (arguments[i] == nullptr || arguments[i]->is_none() || arguments[i]->is_sequence()) continue;
     for_each_symbol(table[i], [&](const std::string& name, size_t axis) {
       const int64_t size = arguments[i]->shape()[axis];
       const auto stated = workload.dims.find(name);
@@ -60,11 +82,14 @@ ExampleCall stated_part(const InputTable& table, const Workload& workload) {
   return call;
 }
 
-// Adds the other inputs. An open size is 1 on a first axis and `assumed_size` elsewhere.
+// Adds the other inputs. An open size is 1 on a first axis and `assumed_size` elsewhere. A call
+// that has inputs is taken to leave an optional out on purpose.
 ExampleCall completed(const Engine& engine, ExampleCall call, int64_t assumed_size) {
+  const bool adds_optionals = call.inputs.empty();
   for (size_t i = 0; i < engine.inputs().size(); ++i) {
     const onnx::Declaration& input = engine.inputs()[i];
     if (!engine.requires_input(i) || call.inputs.find(input.name) != nullptr) continue;
+    if (input.type.is_optional() && !adds_optionals) continue;
     if (!input.type.has_rank) {
       fail<InputError>("the file gives input '{}' no shape; pass its shape or the input itself",
                        input.name);
@@ -75,8 +100,7 @@ ExampleCall completed(const Engine& engine, ExampleCall call, int64_t assumed_si
       }
     });
     const Bindings bindings(call.dims.sizes.begin(), call.dims.sizes.end());
-    call.inputs.set(input.name, Tensor::borrow(input.type.dtype,
-                                               evaluate(input.type.shape, bindings), nullptr));
+    call.inputs.set(input.name, stand_in_for(input, evaluate(input.type.shape, bindings)));
   }
   return call;
 }
@@ -106,11 +130,14 @@ ExampleCall generate_call(const Engine& engine, const Workload& workload) {
   const std::shared_ptr<const Variant> segment =
       bound.variant ? nullptr : flow::first_segment(engine, call.inputs, bound.bindings);
   const Graph& graph = segment ? segment->plan->graph : whole;
-  TensorMap inputs = workload.inputs;
+  TensorMap inputs = call.inputs;
   for (const auto& input : call.inputs) {
     if (is_given(input)) continue;
-    inputs.set(input.first, generate_input(graph, bound.bindings, input.first, input.second.dtype(),
-                                           input.second.shape()));
+    const bool is_sequence = input.second.is_sequence();
+    const Tensor& outline = is_sequence ? input.second.items()[0] : input.second;
+    const Tensor made =
+        generate_input(graph, bound.bindings, input.first, outline.dtype(), outline.shape());
+    inputs.set(input.first, is_sequence ? Tensor::sequence(made.dtype(), {made}) : made);
   }
   call.inputs = std::move(inputs);
   return call;

@@ -47,6 +47,24 @@ std::vector<int64_t> parse_shape(std::string_view text) {
   return shape;
 }
 
+Tensor read_file(std::string_view file) {
+  return file.ends_with(".pb") ? onnx::read_tensor(file) : npy::read(file);
+}
+
+// "[a.npy,b.npy]" is a sequence.
+Tensor read_value(std::string_view text) {
+  if (!text.starts_with('[') || !text.ends_with(']')) return read_file(text);
+  text = text.substr(1, text.size() - 2);
+  std::vector<Tensor> items;
+  for (size_t start = 0; !text.empty() && start <= text.size();) {
+    const size_t end = std::min(text.find(',', start), text.size());
+    items.push_back(read_file(text.substr(start, end - start)));
+    start = end + 1;
+  }
+  const DType dtype = items.empty() ? DType::kUndefined : items[0].dtype();
+  return Tensor::sequence(dtype, std::move(items));
+}
+
 }  // namespace
 
 Workload workload_of(const Arguments& arguments) {
@@ -65,7 +83,7 @@ Workload workload_of(const Arguments& arguments) {
 TensorMap read_tensors(const std::vector<std::string>& assignments, std::string_view flag) {
   TensorMap tensors;
   for (const auto& [name, file] : split_all(assignments, flag, "NAME=FILE", Split::kAtFirst)) {
-    tensors.set(name, file.ends_with(".pb") ? onnx::read_tensor(file) : npy::read(file));
+    tensors.set(name, read_value(file));
   }
   return tensors;
 }

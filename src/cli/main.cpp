@@ -91,7 +91,8 @@ class Parser {
   void add_session_options(CLI::App& app) {
     SessionOptions& session = arguments_.session;
     app.add_option("MODEL", arguments_.model, "An ONNX file")->required()->type_name("");
-    add_list(app, "--input", arguments_.inputs, "NAME=FILE", "An input, as .npy or ONNX .pb");
+    add_list(app, "--input", arguments_.inputs, "NAME=FILE",
+             "An input, as .npy or ONNX .pb; a sequence as [FILE,FILE]");
     add_list(app, "--output", session.outputs, "NAME", "Compute this value instead of the outputs");
     app.add_option("--device", session.device, "One of `ridgeline devices`")->capture_default_str();
     app.add_option("--threads", session.threads, "Threads for a run; default: every core")

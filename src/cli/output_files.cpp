@@ -23,21 +23,36 @@ std::string plain_stem(const std::string& name) {
   return stem;
 }
 
-std::vector<std::string> distinct_stems(const TensorMap& outputs) {
+// A row of the listing. Only a tensor gets a file.
+struct Listed {
+  std::string name;
+  std::string stem;
+  Tensor value;
+};
+
+// The items of a sequence follow it as "name[0]", in "name.0.npy" and so on.
+std::vector<Listed> listing_of(const TensorMap& outputs) {
   std::set<std::string> taken;  // A name that is plain already keeps its file.
   for (const auto& [name, tensor] : outputs) {
     if (plain_stem(name) == name) taken.insert(name);
   }
-  std::vector<std::string> stems;
-  for (const auto& [name, tensor] : outputs) {
-    const std::string base = plain_stem(name);
+  const auto distinct = [&](const std::string& base) {
     std::string stem = base;
-    for (int number = 2; base != name && !taken.insert(stem).second; ++number) {
+    for (int number = 2; !taken.insert(stem).second; ++number) {
       stem = fmt::format("{}-{}", base, number);
     }
-    stems.push_back(stem);
+    return stem;
+  };
+  std::vector<Listed> rows;
+  for (const auto& [name, value] : outputs) {
+    const std::string stem = plain_stem(name) == name ? name : distinct(plain_stem(name));
+    rows.push_back({name, stem, value});
+    for (size_t i = 0; value.is_sequence() && i < value.items().size(); ++i) {
+      rows.push_back({fmt::format("{}[{}]", name, i), distinct(fmt::format("{}.{}", stem, i)),
+                      value.items()[i]});
+    }
   }
-  return stems;
+  return rows;
 }
 
 }  // namespace
@@ -50,15 +65,19 @@ std::vector<SavedTensor> save_outputs(const TensorMap& outputs,
     fail<InputError>("cannot create the folder {}: {}; choose another", folder.string(),
                      error.message());
   }
-  const std::vector<std::string> stems = distinct_stems(outputs);
   std::vector<SavedTensor> saved;
   std::deque<os::StagedFile> files;
-  for (const auto& [name, tensor] : outputs) {
-    const std::filesystem::path path = folder / (stems[saved.size()] + ".npy");
-    const std::string header = npy::header_of(tensor);
-    const std::string_view elements(static_cast<const char*>(tensor.data()), tensor.byte_size());
-    files.emplace_back(path, std::initializer_list<std::string_view>{header, elements});
-    saved.push_back({{name, tensor.dtype(), tensor.shape()}, path.string()});
+  for (const auto& [name, stem, value] : listing_of(outputs)) {
+    if (value.is_none() || value.is_sequence()) {
+      saved.push_back({{name, value.dtype(), {}, value.is_sequence()}});
+      if (value.is_sequence()) saved.back().tensor.shape = {std::ssize(value.items())};
+      continue;
+    }
+    const std::filesystem::path path = folder / (stem + ".npy");
+    const auto [header, elements] = npy::contents_of(value);
+    const std::string_view bytes(static_cast<const char*>(elements.data()), elements.byte_size());
+    files.emplace_back(path, std::initializer_list<std::string_view>{header, bytes});
+    saved.push_back({{name, value.dtype(), value.shape()}, path.string()});
   }
   for (os::StagedFile& file : files) file.commit();
   return saved;

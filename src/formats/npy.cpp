@@ -12,6 +12,7 @@
 #include "base/dtype.h"
 #include "base/limits.h"
 #include "base/view.h"
+#include "formats/npy_strings.h"
 
 namespace ridgeline::npy {
 namespace {
@@ -42,6 +43,7 @@ struct Header {
   bool big_endian = false;
   bool fortran_order = false;
   Sizes shape;
+  int64_t string_width = 0;  // If not 0, each string is that many elements of `dtype`.
 };
 
 [[noreturn]] void fail_damaged() {
@@ -124,14 +126,25 @@ class HeaderParser {
 
   void parse_type(Header& header) {
     const std::string_view descr = take("[") ? "structured" : quoted();
-    const auto* code = std::ranges::find(
-        kTypeCodes, descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size())),
-        &TypeCode::first);
+    const std::string_view name =
+        descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
+    header.big_endian = descr.starts_with('>');
+    header.string_width = 0;
+    if (name.starts_with('U') || name.starts_with('S')) {
+      header.dtype = name[0] == 'U' ? DType::kUint32 : DType::kUint8;
+      const char* last = name.data() + name.size();
+      if (std::from_chars(name.data() + 1, last, header.string_width).ptr != last ||
+          header.string_width < 1) {
+        fail_damaged();
+      }
+      return;
+    }
+    const auto* code = std::ranges::find(kTypeCodes, name, &TypeCode::first);
     if (code == kTypeCodes.end()) {
-      fail<InputError>("its elements are of type '{}'; save bools, integers or floats", descr);
+      fail<InputError>("its elements are of type '{}'; save bools, integers or floats{}", descr,
+                       name == "O" ? ", or strings as array.astype(str)" : "");
     }
     header.dtype = code->second;
-    header.big_endian = descr.starts_with('>');
   }
 
   std::string_view rest_;
@@ -166,12 +179,14 @@ Header read_header(std::istream& file) {
 
 Tensor read_elements(std::istream& file, const Header& header, uint64_t available) {
   const size_t width = dtype_size(header.dtype);
-  const size_t bytes = element_count(header.shape) * width;
+  Sizes shape = header.shape;
+  if (header.string_width > 0) shape.push_back(header.string_width);
+  const size_t bytes = element_count(shape) * width;
   if (bytes > available) {
     fail<InputError>("it is cut short, with {} of {} bytes of elements; save or copy it again",
                      available, bytes);
   }
-  Tensor tensor = Tensor::empty(header.dtype, header.shape);
+  Tensor tensor = Tensor::empty(header.dtype, shape);
   const std::span data(static_cast<uint8_t*>(tensor.mutable_data()), bytes);
   read_exactly(file, data.data(), bytes);
   if (header.big_endian) {
@@ -182,9 +197,25 @@ Tensor read_elements(std::istream& file, const Header& header, uint64_t availabl
   }
   if (!header.fortran_order) return tensor;
   View view = View::of(tensor);
-  view.strides = row_major_strides(Sizes(view.shape.rbegin(), view.shape.rend()));
-  std::ranges::reverse(view.strides);
+  // The characters of a string stay together.
+  const auto axes = std::ssize(header.shape);
+  std::reverse(shape.begin(), shape.begin() + axes);
+  view.strides = row_major_strides(shape);
+  std::reverse(view.strides.begin(), view.strides.begin() + axes);
   return to_tensor(view);
+}
+
+std::string header_for(std::string_view descr, const Sizes& sizes) {
+  std::string shape;
+  for (const int64_t size : sizes) shape += fmt::format("{}, ", size);
+  std::string text =
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}), }}", descr, shape);
+  constexpr int64_t kPreamble = std::ssize(kMagic) + 4;  // With the version and the length.
+  text.resize(round_up(kPreamble + std::ssize(text) + 1, kAlignment) - kPreamble, ' ');
+  text.back() = '\n';
+  const std::string preamble = {1, 0, static_cast<char>(text.size() & 0xff),
+                                static_cast<char>(text.size() >> 8)};
+  return std::string(kMagic) + preamble + text;
 }
 
 }  // namespace
@@ -197,7 +228,8 @@ Tensor read(const std::filesystem::path& path) {
     std::ifstream file(path, std::ios::binary);
     if (!file) fail<InputError>("it cannot be opened; check its permissions");
     const Header header = read_header(file);
-    return read_elements(file, header, size - static_cast<uint64_t>(file.tellg()));
+    const Tensor elements = read_elements(file, header, size - static_cast<uint64_t>(file.tellg()));
+    return header.string_width > 0 ? strings_from_fields(elements) : elements;
   } catch (Error& error) {
     error.add_context(path.string());
     throw;
@@ -210,16 +242,15 @@ std::string header_of(const Tensor& tensor) {
     fail<UnsupportedError>("a .npy file cannot hold {} elements; cast them in the model",
                            dtype_name(tensor.dtype()));
   }
-  std::string shape;
-  for (const int64_t size : tensor.shape()) shape += fmt::format("{}, ", size);
-  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                                 dtype_size(tensor.dtype()) == 1 ? '|' : '<', code->first, shape);
-  constexpr int64_t kPreamble = std::ssize(kMagic) + 4;  // With the version and the length.
-  text.resize(round_up(kPreamble + std::ssize(text) + 1, kAlignment) - kPreamble, ' ');
-  text.back() = '\n';
-  const std::string preamble = {1, 0, static_cast<char>(text.size() & 0xff),
-                                static_cast<char>(text.size() >> 8)};
-  return std::string(kMagic) + preamble + text;
+  const char order = dtype_size(tensor.dtype()) == 1 ? '|' : '<';
+  return header_for(fmt::format("{}{}", order, code->first), tensor.shape());
+}
+
+Contents contents_of(const Tensor& tensor) {
+  if (tensor.dtype() != DType::kString) return {header_of(tensor), tensor};
+  const Tensor fields = fields_from_strings(tensor);
+  const std::string_view kind = fields.dtype() == DType::kUint32 ? "<U" : "|S";
+  return {header_for(fmt::format("{}{}", kind, fields.shape().back()), tensor.shape()), fields};
 }
 
 }  // namespace ridgeline::npy

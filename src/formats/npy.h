@@ -1,4 +1,4 @@
-// NumPy's .npy files of bools, integers and floats.
+// NumPy's .npy files of bools, integers, floats and strings.
 #pragma once
 
 #include <filesystem>
@@ -12,8 +12,16 @@ namespace ridgeline::npy {
 // cause and the remedy.
 Tensor read(const std::filesystem::path& path);
 
-// What precedes the tensor's own bytes in its file. Throws UnsupportedError for a type that NumPy
-// lacks.
+// A file is the header, and then the bytes of `elements`: the tensor's own unless it holds strings.
+struct Contents {
+  std::string header;
+  Tensor elements;
+};
+
+// Throws UnsupportedError for what NumPy cannot hold.
+Contents contents_of(const Tensor& tensor);
+
+// The same header, for a tensor of numbers.
 std::string header_of(const Tensor& tensor);
 
 }  // namespace ridgeline::npy

@@ -27,8 +27,9 @@ bool has_recipe(const Node& node) {
     return input->constant != nullptr && input->constant->depth() < kMaxRecipeDepth;
   };
   const auto fixed = [](const Value* output) { return is_static(output->shape()); };
-  return node.op->evaluate != nullptr && std::ranges::all_of(node.inputs, known) &&
-         std::ranges::all_of(node.outputs, fixed) && node.attributes.is_static();
+  return node.op->evaluate != nullptr && !node.op->is_random &&
+         std::ranges::all_of(node.inputs, known) && std::ranges::all_of(node.outputs, fixed) &&
+         node.attributes.is_static();
 }
 
 void note_contents(const Node& node, const std::vector<Type>& types) {

@@ -9,6 +9,7 @@
 #include "ops/decoder.h"
 #include "ops/dequantize.h"
 #include "ops/elementwise.h"
+#include "ops/entropy.h"
 #include "ops/indexing.h"
 #include "ops/linalg.h"
 #include "ops/matmul.h"
@@ -35,6 +36,7 @@ struct Registry {
   std::mutex mutex;
   std::vector<const Op*> ops{&kDims,
                              &kIota,
+                             &kEntropy,
                              &kNeg,
                              &kAbs,
                              &kSign,

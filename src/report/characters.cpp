@@ -4,9 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <span>
 #include <utility>
+
+#include "base/utf8.h"
 
 namespace ridgeline {
 namespace {
@@ -30,37 +31,15 @@ bool is_in(std::span<const Range> ranges, char32_t code) {
   return std::ranges::any_of(ranges, [&](Range r) { return r.first <= code && code <= r.second; });
 }
 
-struct Character {
-  char32_t code = 0;
-  size_t bytes = 1;
-  bool valid = true;
-
-  size_t width() const { return is_in(kWide, code) ? 2 : 1; }
-};
-
-Character first_of(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead};
-  const Character invalid{.code = lead, .valid = false};
-  const size_t bytes = std::countl_one(lead);
-  if (bytes < 2 || bytes > 4 || bytes > text.size()) return invalid;
-  char32_t code = lead & (0x7f >> bytes);
-  for (const char next : text.substr(1, bytes - 1)) {
-    if ((next & 0xc0) != 0x80) return invalid;
-    code = code << 6 | (next & 0x3f);
-  }
-  const char32_t least = bytes == 2 ? 0x80 : bytes == 3 ? 0x800 : 0x10000;
-  if (code < least || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff)) return invalid;
-  return {code, bytes};
-}
+size_t columns_of(const utf8::Character& character) { return is_in(kWide, character.code) ? 2 : 1; }
 
 // The bytes of the longest start of the text that takes at most `width` columns.
 size_t bytes_within(std::string_view text, size_t width) {
   size_t end = 0;
   while (end < text.size()) {
-    const Character next = first_of(text.substr(end));
-    if (next.width() > width) break;
-    width -= next.width();
+    const utf8::Character next = utf8::first_of(text.substr(end));
+    if (columns_of(next) > width) break;
+    width -= columns_of(next);
     end += next.bytes;
   }
   return end;
@@ -71,7 +50,7 @@ size_t bytes_within(std::string_view text, size_t width) {
 std::string printable(std::string_view text, bool keep_newlines) {
   std::string result;
   while (!text.empty()) {
-    const Character next = first_of(text);
+    const utf8::Character next = utf8::first_of(text);
     if (next.valid && (!is_in(kEscaped, next.code) || (next.code == '\n' && keep_newlines))) {
       result += text.substr(0, next.bytes);
     } else if (next.bytes == 1) {
@@ -87,8 +66,8 @@ std::string printable(std::string_view text, bool keep_newlines) {
 size_t width_of(std::string_view text) {
   size_t width = 0;
   while (!text.empty()) {
-    const Character next = first_of(text);
-    width += next.width();
+    const utf8::Character next = utf8::first_of(text);
+    width += columns_of(next);
     text.remove_prefix(next.bytes);
   }
   return width;
@@ -101,7 +80,7 @@ std::string elide(std::string_view text, size_t width) {
   // A name's end says more than its start, so it gets two thirds.
   const size_t tail = kept - kept / 3;
   std::string_view end = text.substr(bytes_within(text, whole - tail));
-  if (width_of(end) > tail) end.remove_prefix(first_of(end).bytes);
+  if (width_of(end) > tail) end.remove_prefix(utf8::first_of(end).bytes);
   return fmt::format("{}...{}", text.substr(0, bytes_within(text, kept / 3)), end);
 }
 

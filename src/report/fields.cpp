@@ -35,7 +35,8 @@ std::string shapes_text(const std::vector<StepReport::Port>& ports) {
   shapes.reserve(ports.size());
   for (const StepReport::Port& port : ports) {
     const std::string_view type = port.dtype == DType::kFloat32 ? "" : dtype_name(port.dtype);
-    shapes.push_back(fmt::format("{}{}", type, format_sizes(port.shape)));
+    shapes.push_back(port.is_sequence ? fmt::format("sequence({})", dtype_name(port.dtype))
+                                      : fmt::format("{}{}", type, format_sizes(port.shape)));
   }
   return join(shapes, " ");
 }

@@ -37,7 +37,9 @@ Json encode(const Roofline& roofline) {
 }
 
 Json encode(const StepReport::Port& port) {
-  return {{"name", port.name}, {"dtype", dtype_name(port.dtype)}, {"shape", port.shape}};
+  Json json{{"name", port.name}, {"dtype", dtype_name(port.dtype)}, {"shape", port.shape}};
+  if (port.is_sequence) json["is_sequence"] = true;
+  return json;
 }
 
 Json encode(const SavedTensor& saved) {

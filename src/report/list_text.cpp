@@ -62,8 +62,10 @@ std::string to_text(std::span<const OperatorInfo> operators) {
 std::string to_text(std::span<const SavedTensor> outputs) {
   Table table({{"Output"}, {"Type"}, {"Shape"}, {"File"}});
   for (const auto& [tensor, file] : outputs) {
-    table.add_row(
-        {tensor.name, std::string(dtype_name(tensor.dtype)), format_sizes(tensor.shape), file});
+    const bool is_none = tensor.dtype == DType::kUndefined && !tensor.is_sequence;
+    const std::string type(is_none ? "none" : dtype_name(tensor.dtype));
+    table.add_row({tensor.name, tensor.is_sequence ? "sequence of " + type : type,
+                   is_none ? "" : format_sizes(tensor.shape), file});
   }
   return table.to_string();
 }

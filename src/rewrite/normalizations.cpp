@@ -1,10 +1,12 @@
-// Recognises Softmax, RmsNorm and LayerNorm, in small steps: a division by the root mean square is
-// an RmsNorm, one of a centred input is a LayerNorm, and each then absorbs its scale and bias.
+// Recognises Softmax, LogSoftmax, RmsNorm and LayerNorm, in small steps: a division by the root
+// mean square is an RmsNorm, one of a centred input is a LayerNorm, and each then absorbs its scale
+// and bias.
 #include <array>
 
 #include "base/dtype.h"
 #include "ops/composite.h"
 #include "ops/elementwise.h"
+#include "ops/logarithms.h"
 #include "ops/movement.h"
 #include "ops/reduce.h"
 #include "rewrite/match.h"
@@ -13,20 +15,43 @@
 namespace ridgeline::rewriting {
 namespace {
 
-// Without the subtraction of the maximum it overflows where Softmax does not, and stays as it is.
+// The axis, if `sum` adds up exp(x - max(x)) along that of the maximum. Without the subtraction it
+// overflows where Softmax does not, and stays as it is.
+std::optional<int64_t> shifted_axis(const Node* sum, Parts& parts) {
+  const Node* exp = sum != nullptr ? parts.take(sum->inputs[0], ops::kExp) : nullptr;
+  const Node* shift = exp != nullptr ? parts.take(exp->inputs[0], ops::kSub) : nullptr;
+  const Node* max = shift != nullptr ? parts.take(shift->inputs[1], ops::kReduceMax) : nullptr;
+  if (max == nullptr || max->inputs[0] != shift->inputs[0]) return std::nullopt;
+  const Sizes& axes = sum->attributes.integers("axes");
+  if (axes.size() != 1 || axes != max->attributes.integers("axes")) return std::nullopt;
+  return axes[0];
+}
+
 Value* fuse_softmax(Builder& builder, const Node& node) {
   if (!node.is(ops::kDiv)) return nullptr;
   Parts parts;
-  const Node* exp = parts.take(node.inputs[0], ops::kExp);
   const Node* sum = parts.take(node.inputs[1], ops::kReduceSum);
-  if (exp == nullptr || sum == nullptr || sum->inputs[0] != exp->output()) return nullptr;
-  const Node* shift = parts.take(exp->inputs[0], ops::kSub);
-  const Node* max = shift != nullptr ? parts.take(shift->inputs[1], ops::kReduceMax) : nullptr;
-  if (max == nullptr || max->inputs[0] != shift->inputs[0]) return nullptr;
-  const Sizes& axes = sum->attributes.integers("axes");
-  if (axes.size() != 1 || axes != max->attributes.integers("axes")) return nullptr;
-  if (!parts.are_private_to(node)) return nullptr;
-  return builder.add(ops::kSoftmax, {shift->inputs[0]}, {{"axis", axes[0]}});
+  const std::optional<int64_t> axis = shifted_axis(sum, parts);
+  if (!axis || sum->inputs[0] != node.inputs[0] || !parts.are_private_to(node)) return nullptr;
+  const Value* shifted = node.inputs[0]->producer->inputs[0];
+  return builder.add(ops::kSoftmax, {shifted->producer->inputs[0]}, {{"axis", *axis}});
+}
+
+// Spelled out, it rounds the log-probability of a confident class to 0. It gets the operator's own
+// formula, so that a model gives the same whether or not its exporter inlined the operator.
+Value* refine_log_softmax(Builder& builder, const Node& node) {
+  if (!node.is(ops::kSub)) return nullptr;
+  Parts parts;
+  const Node* log = parts.take(node.inputs[1], ops::kLog);
+  const Node* sum = log != nullptr ? parts.take(log->inputs[0], ops::kReduceSum) : nullptr;
+  const std::optional<int64_t> axis = shifted_axis(sum, parts);
+  Value* shifted = node.inputs[0];
+  if (!axis || sum->inputs[0]->producer->inputs[0] != shifted || !parts.are_private_to(node)) {
+    return nullptr;
+  }
+  return ops::cast(builder,
+                   ops::log_softmax_of_shifted(builder, ops::widened(builder, shifted), *axis),
+                   shifted->dtype());
 }
 
 // What `mean` is the mean of along the last axis, or null.
@@ -150,9 +175,9 @@ Value* absorb_norm_bias(Builder& builder, const Node& node) {
 }
 
 constexpr std::array kNormalizationsRules{
-    Rule{"fuse_softmax", fuse_softmax},         Rule{"fuse_rms_norm", fuse_rms_norm},
-    Rule{"fuse_layer_norm", fuse_layer_norm},   Rule{"absorb_norm_scale", absorb_norm_scale},
-    Rule{"absorb_norm_bias", absorb_norm_bias},
+    Rule{"fuse_softmax", fuse_softmax},           Rule{"refine_log_softmax", refine_log_softmax},
+    Rule{"fuse_rms_norm", fuse_rms_norm},         Rule{"fuse_layer_norm", fuse_layer_norm},
+    Rule{"absorb_norm_scale", absorb_norm_scale}, Rule{"absorb_norm_bias", absorb_norm_bias},
 };
 
 }  // namespace

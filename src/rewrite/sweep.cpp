@@ -39,7 +39,8 @@ class Originals {
 
 // Whether its one result follows from its inputs and attributes. An opaque node's may be random.
 bool is_plain(const Node& node) {
-  return node.op->evaluate != nullptr && node.subgraphs.empty() && node.outputs.size() == 1;
+  return node.op->evaluate != nullptr && !node.op->is_random && node.subgraphs.empty() &&
+         node.outputs.size() == 1;
 }
 
 Node* replace(Editor& editor, std::string_view name, Node& node, Value* from, Value* to) {

@@ -19,8 +19,9 @@ class ModelSketch {
  public:
   using Attributes = std::vector<std::pair<std::string, onnx::FileAttribute::Content>>;
 
-  void input(const std::string& name, Shape shape, DType dtype = DType::kFloat32) {
-    graph_.inputs.push_back({name, {dtype, std::move(shape)}});
+  void input(const std::string& name, Shape shape, DType dtype = DType::kFloat32,
+             Type::Kind kind = Type::Kind::kTensor) {
+    graph_.inputs.push_back({name, {dtype, std::move(shape), true, kind}});
   }
 
   void weight(const std::string& name, Sizes shape) {

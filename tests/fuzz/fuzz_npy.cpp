@@ -13,7 +13,8 @@ Tensor read_back(std::string_view bytes) {
 }
 
 std::string file_of(const Tensor& tensor) {
-  return npy::header_of(tensor).append(static_cast<const char*>(tensor.data()), tensor.byte_size());
+  auto [file, elements] = npy::contents_of(tensor);
+  return file.append(static_cast<const char*>(elements.data()), elements.byte_size());
 }
 
 }  // namespace

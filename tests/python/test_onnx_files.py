@@ -117,9 +117,9 @@ def test_a_path_that_is_no_file(tmp_path, message, make):
         ("y = Cast<to=14>(x)", rl.UnsupportedError, "'Cast_0'.*complex64"),
         ("y = Gelu(x)", rl.UnsupportedError, "Gelu in opset 18, before 20"),
         (
-            "a = Optional(x) b = Optional(a) y = local.Magic(b)",
+            "a = ImageDecoder(x) b = ImageDecoder(a) y = local.Magic(b)",
             rl.UnsupportedError,
-            r"Optional \(2 nodes, such as 'Optional_0'\), local.Magic \(node 'Magic_2'\)",
+            r"ImageDecoder \(2 nodes, such as 'ImageDecoder_0'\), local.Magic \(node 'Magic_2'\)",
         ),
     ],
 )
@@ -144,7 +144,7 @@ def test_sparse_initializers_are_refused():
 
 
 def test_outputs_ahead_of_an_unsupported_operator_can_be_run():
-    session = load(parse("a = Neg(x) y = Optional(a)"), outputs=["a"])
+    session = load(parse("a = Neg(x) y = ImageDecoder(a)"), outputs=["a"])
     assert session.run({"x": X})["a"].tolist() == [-1, 2]
 
 

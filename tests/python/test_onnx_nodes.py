@@ -10,7 +10,6 @@ import pytest
 import ridgeline as rl
 from onnx import helper
 from onnx.backend.test.runner import Runner
-from onnx.reference import ReferenceEvaluator
 from ridgeline import backend
 
 from bench import conformance
@@ -30,11 +29,6 @@ def run(mode, model, inputs):
     return backend.run_model(model, inputs, optimize=mode != "reference", threads=1)
 
 
-def onnx_reference(model, inputs):
-    names = [value.name for value in model.graph.input]
-    return ReferenceEvaluator(model).run(None, dict(zip(names, inputs, strict=True)))
-
-
 def exact_inverse_transform(model, inputs):
     result = np.fft.ifft(inputs[0].astype(np.float64) @ [1, 1j], axis=1)
     return [np.stack([result.real, result.imag], -1).astype(np.float32)]
@@ -42,8 +36,6 @@ def exact_inverse_transform(model, inputs):
 
 # Cases whose expected values are in doubt, and what decides them instead.
 DISPUTED = {
-    # They are those of LogSoftmax, but the graph rounds them to 0, in ONNX's reference too.
-    r"logsoftmax_small_log_probability.*expanded(_ver18)?$": onnx_reference,
     # They count the overhang of ceil_mode as padding, which neither PyTorch nor ONNX Runtime does.
     r"dilations_large_count_include_pad_is_1_ceil_mode_is_True": conformance.run_onnxruntime,
     # They hold a rounding error of 2e-7 where the result is 0.
@@ -51,10 +43,15 @@ DISPUTED = {
 }
 
 # These expect NumPy's own draws.
-RANDOM = "bernoulli"
+RANDOM = re.compile("bernoulli|training_dropout(?!_zero)")
 
-# The reference Softmax rounds once, and this expects the roundings of each step in float16.
-ROUNDED_STEP_BY_STEP = ("test_attention_4d_causal_fp16_expanded", "reference")
+# Cases that only the optimised plan meets.
+NOT_NODE_BY_NODE = re.compile(
+    # The reference Softmax rounds once, and this expects the roundings of each step in float16.
+    "attention_4d_causal_fp16_expanded$"
+    # They expect LogSoftmax itself, while its nodes round to 0, in ONNX's reference too.
+    "|logsoftmax_small_log_probability.*expanded"
+)
 
 
 def oracle_of(case):
@@ -67,11 +64,13 @@ def cases_where(wanted):
 
 @pytest.mark.parametrize(
     "case",
-    cases_where(lambda case: not (case.name in REFUSED or RANDOM in case.name or oracle_of(case))),
+    cases_where(
+        lambda case: not (case.name in REFUSED or RANDOM.search(case.name) or oracle_of(case))
+    ),
 )
 def test_node(case):
     for mode in MODES:
-        if (case.name, mode) != ROUNDED_STEP_BY_STEP:
+        if mode != "reference" or not NOT_NODE_BY_NODE.search(case.name):
             conformance.check(case, partial(run, mode))
 
 
@@ -83,19 +82,19 @@ def test_disputed_node(case):
         Runner.assert_similar_outputs(expected, run(mode, case.model, inputs), case.rtol, case.atol)
 
 
-@pytest.mark.parametrize("case", cases_where(lambda case: RANDOM in case.name))
+@pytest.mark.parametrize("case", cases_where(lambda case: RANDOM.search(case.name)))
 def test_random_node(case):
-    inputs, (expected,) = case.data_sets[0]
-    (actual,) = run("optimized", case.model, inputs)
-    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-    assert set(actual.ravel()) <= {0, 1}
+    inputs, expected = case.data_sets[0]
+    actual = run("optimized", case.model, inputs)
+    assert [(y.dtype, y.shape) for y in actual] == [(y.dtype, y.shape) for y in expected]
+    chosen = 1 if "bernoulli" in case.name else inputs[0] / (1 - inputs[1])
+    assert np.all((actual[0] == 0) | np.isclose(actual[0], chosen))
 
 
 @pytest.mark.parametrize("case", cases_where(lambda case: case.name in REFUSED))
 def test_known_failure_is_still_refused(case):
     """A case that now runs must leave the list."""
-    reasons = "unsupported operators|string elements|only tensors|training mode"
-    with pytest.raises(rl.UnsupportedError, match=reasons):
+    with pytest.raises(rl.UnsupportedError, match="unsupported operators"):
         conformance.check(case, partial(run, "optimized"))
 
 

@@ -18,4 +18,4 @@ def test_each_operator_is_followed_from_its_first_opset_or_the_seventh():
     ours = {row["name"]: row["since"] for row in rl.operators() if not row["domain"]}
     assert ours.keys() - first.keys() == {"SimplifiedLayerNormalization"}
     late = [name for name, since in ours.items() if since > max(first.get(name, 0), 7)]
-    assert late == ["Scan"]  # Opset 8 alone has another operator of that name, with a batch axis.
+    assert late == []

@@ -1,12 +1,16 @@
 #include "api/flow/block.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 #include <utility>
 
 #include "api/engine.h"
+#include "api/flow/walk.h"
 #include "base/os/fork.h"
 #include "formats/onnx/import_node.h"
+#include "formats/onnx/sequences.h"
 
 namespace ridgeline::flow {
 namespace {
@@ -24,7 +28,7 @@ bool fits(const PlannedSegment& segment, std::span<const Held> values) {
 std::vector<std::string> symbols_of(const onnx::Segment& segment) {
   std::set<std::string> names;
   for (const auto& [id, fact] : segment.reads) {
-    if (fact == nullptr) continue;
+    if (fact == nullptr || !fact->type.is_tensor()) continue;
     for (const Dim& dim : fact->elements ? *fact->elements : fact->type.shape) {
       dim.collect_symbols(names);
     }
@@ -68,6 +72,20 @@ Stage* Block::stage_of(const std::vector<const onnx::FileNode*>& nodes) {
   return nodes.empty() ? nullptr : &stages_.try_emplace(nodes, Stage{nodes}).first->second;
 }
 
+NodeRunner Block::runner_of(const onnx::FileNode& node) const {
+  if (const auto found = dynamic_.find(&node); found != dynamic_.end()) {
+    return [&dynamic = found->second](Walk& walk, std::span<const Held> inputs) {
+      return (dynamic.bodies.empty() ? run_data_sized : run_control)(walk, dynamic, inputs);
+    };
+  }
+  try {
+    return onnx::is_sequence_operator(node) ? sequence_runner(node) : eager_runner(node);
+  } catch (Error& error) {
+    error.add_context(fmt::format("node '{}' ({})", node.name, node.type));
+    throw;
+  }
+}
+
 std::shared_ptr<PlannedSegment> Block::plan(const Stage& stage,
                                             std::span<const Held> values) const {
   std::vector<onnx::FactPointer> facts(values.size());
@@ -81,6 +99,8 @@ std::shared_ptr<PlannedSegment> Block::plan(const Stage& stage,
   });
   if (planned->variant) planned->assumptions = planned->variant->plan->graph.assumptions();
   planned->symbols = symbols_of(planned->cut);
+  for (const onnx::FileNode* node : planned->cut.dynamic)
+    planned->runners.push_back(runner_of(*node));
   return planned;
 }
 

@@ -3,6 +3,7 @@
 // paths through a model share the segments on which they agree. Any number of runs may use one.
 #pragma once
 
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
@@ -22,13 +23,19 @@ class Variant;
 namespace flow {
 
 class Block;
+class Walk;
 struct Stage;
+
+// Runs a node between segments, and gives at least its outputs. An input that is left out has no
+// fact.
+using NodeRunner = std::function<std::vector<Held>(Walk& walk, std::span<const Held> inputs)>;
 
 struct PlannedSegment {
   onnx::Segment cut;
   std::shared_ptr<const Variant> variant;  // Null if it computes nothing.
   Assumptions assumptions;
   std::vector<std::string> symbols;  // Those of its facts.
+  std::vector<NodeRunner> runners;   // For each of its dynamic nodes.
   Stage* next = nullptr;             // Null after the last.
 };
 
@@ -38,7 +45,7 @@ struct Stage {
   std::list<std::shared_ptr<const PlannedSegment>> segments;  // The most recently used first.
 };
 
-// A node that runs between segments.
+// A node with subgraphs, or with sizes from data.
 struct Dynamic {
   const onnx::FileNode& node;
   onnx::DynamicNode form;
@@ -54,7 +61,6 @@ class Block {
   const onnx::Model& model() const { return model_; }
   const std::string& scope() const { return scope_; }
   const std::vector<int>& outputs() const { return outputs_; }
-  const Dynamic& dynamic(const onnx::FileNode& node) const { return dynamic_.at(&node); }
 
   // An entry for each value of the model, with the initializers filled in.
   const std::vector<Held>& initial_values() const { return initial_values_; }
@@ -69,6 +75,7 @@ class Block {
 
  private:
   std::shared_ptr<PlannedSegment> plan(const Stage& stage, std::span<const Held> values) const;
+  NodeRunner runner_of(const onnx::FileNode& node) const;
   Stage* stage_of(const std::vector<const onnx::FileNode*>& nodes);
 
   const Engine& engine_;

@@ -1,4 +1,4 @@
-// If, Loop and Scan.
+// If, Loop and Scan, and the choice among the nodes with subgraphs.
 #include <algorithm>
 #include <array>
 #include <functional>
@@ -9,6 +9,7 @@
 #include "base/elements.h"
 #include "base/fail.h"
 #include "base/limits.h"
+#include "ops/pieces.h"
 
 namespace ridgeline::flow {
 namespace {
@@ -17,7 +18,7 @@ using Kind = onnx::DynamicNode::Kind;
 
 // The one element of a condition or a trip count; nothing in a walk that has not computed it.
 std::optional<int64_t> scalar(Walk& walk, const Held& value, DType dtype, std::string_view role) {
-  if (value.fact == nullptr || value.type().dtype != dtype) {
+  if (value.fact == nullptr || !value.type().is_tensor() || value.type().dtype != dtype) {
     fail<ModelError>("its {} must be of type {}", role, dtype_name(dtype));
   }
   const Constant::Pointer& constant = value.fact->constant;
@@ -50,16 +51,6 @@ std::vector<Held> run_if(Walk& walk, const Dynamic& node, std::span<const Held> 
   return std::move(*outputs);
 }
 
-View slice_of(const Tensor& tensor, int axis, int64_t index) {
-  View view = View::of(tensor);
-  if (tensor.size() > 0) {
-    view.data = view.as<std::byte>() + index * view.strides[axis] * dtype_size(view.dtype);
-  }
-  view.shape.erase(view.shape.begin() + axis);
-  view.strides.erase(view.strides.begin() + axis);
-  return view;
-}
-
 // What Loop and Scan share: values that go round, and results that are stacked.
 class Iteration {
  public:
@@ -68,7 +59,7 @@ class Iteration {
       : walk_(walk), node_(node), captured_(captured), stacks_(node.form.stacked.size()) {
     for (const Held& value : initial) {
       if (value.fact == nullptr) fail<ModelError>("one of its initial values is left out");
-      carried_.push_back(hold(value.type(), tensor_of(value)));
+      carried_.push_back(value.type().is_tensor() ? hold(value.type(), tensor_of(value)) : value);
     }
   }
 
@@ -116,7 +107,10 @@ class Iteration {
     }
     for (size_t i = 0; i < stacks_.size(); ++i) {
       stacks_[i].type = results[results.size() - stacks_.size() + i].type();
-      if (!is_storable(stacks_[i].type.dtype)) fail<ModelError>("its body's results have no type");
+      const Type& type = stacks_[i].type;
+      if (!type.is_tensor() || !(is_storable(type.dtype) || type.dtype == DType::kString)) {
+        fail<ModelError>("its body's results have no type that can be stacked");
+      }
     }
   }
 
@@ -137,7 +131,8 @@ class Iteration {
   std::string name(size_t output) const { return fmt::format("{}:{}", node_.node.name, output); }
 
   Tensor tensor_of(const Held& value) const {
-    return walk_.computes() ? walk_.symbols().tensor_of(value) : Tensor();
+    return walk_.computes() && value.type().is_tensor() ? walk_.symbols().tensor_of(value)
+                                                        : Tensor();
   }
 
   // An axis keeps its size's expression while it keeps its size, and else becomes a symbol. So a
@@ -145,16 +140,24 @@ class Iteration {
   void carry(size_t index, const Held& result) {
     Held& value = carried_[index];
     const Type& next = result.type();
-    if (next.dtype != value.type().dtype) {
+    const bool is_same_kind = next.kind == value.type().kind;
+    if (!next.is_optional() && !value.type().is_optional() &&
+        (!is_same_kind || next.dtype != value.type().dtype)) {
       fail<ModelError>("its body turns carried value {} from {} into {}", index,
                        value.type().to_string(), next.to_string());
     }
-    if (walk_.computes() ? result.tensor.shape() == value.tensor.shape() : next == value.type()) {
+    if (!next.is_tensor()) {
+      has_changed_ = has_changed_ || next != value.type();
+      value = result;
+      return;
+    }
+    if (is_same_kind &&
+        (walk_.computes() ? result.tensor.shape() == value.tensor.shape() : next == value.type())) {
       value.tensor = result.tensor;
       return;
     }
     Shape shape = value.type().shape;
-    const bool same_rank = shape.size() == next.shape.size();
+    const bool same_rank = is_same_kind && shape.size() == next.shape.size();
     shape.resize(next.shape.size());
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const int64_t size = walk_.computes() ? result.tensor.shape()[axis] : 1;
@@ -169,6 +172,10 @@ class Iteration {
   }
 
   void push(Stack& stack, const Held& result) {
+    if (!result.type().is_tensor()) {
+      fail<ModelError>("it can stack only tensors, not {}; carry that instead",
+                       result.type().to_string());
+    }
     if (count_ == 0) stack.type = result.type();
     if (!walk_.computes()) return;
     const Tensor& part = stack.parts.emplace_back(result.tensor);
@@ -177,18 +184,13 @@ class Iteration {
                        Type{part.dtype(), to_shape(part.shape())}.to_string(), count_,
                        Type{stack.type.dtype, to_shape(stack.parts[0].shape())}.to_string());
     }
-    // Each part is held twice in the end, and its bookkeeping outweighs a small one.
-    constexpr size_t kOverhead = 512;
-    stacked_bytes_ += 2 * part.byte_size() + kOverhead;
-    if (stacked_bytes_ > walk_.memory_limit()) {
-      fail<ResourceError>(
-          "its stacked results pass the memory limit of {} bytes after {} iterations; make it end "
-          "sooner",
-          walk_.memory_limit(), count_ + 1);
-    }
+    // Each part is held twice in the end.
+    const uint64_t before =
+        std::exchange(stacked_bytes_, stacked_bytes_ + 2 * ops::footprint_of(part));
+    walk_.expect_growth("stacked results", before, stacked_bytes_, count_ + 1);
   }
 
-  Held stack(const Stack& stack, onnx::DynamicNode::ScanAxis along, const Dim& length,
+  Held stack(Stack& stack, onnx::DynamicNode::ScanAxis along, const Dim& length,
              const std::string& owner) const {
     Shape shape = stack.type.shape;
     if (std::ssize(shape) == kMaxRank) fail<ModelError>("a result is past the limit of rank");
@@ -201,11 +203,9 @@ class Iteration {
     shape.insert(shape.begin() + axis, length);
     Held result = hold({stack.type.dtype, std::move(shape)});
     if (!walk_.computes()) return result;
-    result.tensor = Tensor::empty(stack.type.dtype, walk_.symbols().sizes_of(result));
-    for (int64_t i = 0; i < count_ && result.tensor.size() > 0; ++i) {
-      copy_view(View::of(stack.parts[i]),
-                slice_of(result.tensor, axis, along.reversed ? count_ - 1 - i : i));
-    }
+    if (along.reversed) std::ranges::reverse(stack.parts);
+    result.tensor =
+        ops::join_pieces(stack.parts, axis, stack.type.dtype, walk_.symbols().sizes_of(result));
     return result;
   }
 
@@ -260,7 +260,9 @@ std::vector<Held> run_scan(Walk& walk, const Dynamic& node, std::span<const Held
   int64_t steps = 0;
   for (size_t i = 0; i < form.scanned.size(); ++i) {
     const Held& whole = inputs[form.carried + i];
-    if (whole.fact == nullptr) fail<ModelError>("one of its scanned inputs is left out");
+    if (whole.fact == nullptr || !whole.type().is_tensor()) {
+      fail<ModelError>("one of its scanned inputs is left out, or is no tensor");
+    }
     Shape shape = whole.type().shape;
     const int axis = onnx::checked_axis(form.scanned[i].axis, static_cast<int>(shape.size()));
     const int64_t size = walk.symbols().sizes_of(whole)[axis];
@@ -280,7 +282,7 @@ std::vector<Held> run_scan(Walk& walk, const Dynamic& node, std::span<const Held
     for (size_t i = 0; i < wholes.size(); ++i) {
       const int64_t at =
           form.scanned[i].reversed ? steps - 1 - iteration.count() : iteration.count();
-      slices[i].tensor = to_tensor(slice_of(wholes[i].first, wholes[i].second, at));
+      slices[i].tensor = ops::layer_of(wholes[i].first, wholes[i].second, at);
     }
     std::vector<Held> results = walk.run(*node.bodies[0], iteration.inputs({}, slices));
     iteration.advance(results);
@@ -292,8 +294,16 @@ std::vector<Held> run_scan(Walk& walk, const Dynamic& node, std::span<const Held
 }  // namespace
 
 std::vector<Held> run_control(Walk& walk, const Dynamic& dynamic, std::span<const Held> inputs) {
-  if (dynamic.form.kind == Kind::kIf) return run_if(walk, dynamic, inputs);
-  return (dynamic.form.kind == Kind::kLoop ? run_loop : run_scan)(walk, dynamic, inputs);
+  switch (dynamic.form.kind) {
+    case Kind::kIf:
+      return run_if(walk, dynamic, inputs);
+    case Kind::kLoop:
+      return run_loop(walk, dynamic, inputs);
+    case Kind::kScan:
+      return run_scan(walk, dynamic, inputs.subspan(dynamic.form.skipped));
+    default:
+      return run_sequence_map(walk, dynamic, inputs);
+  }
 }
 
 }  // namespace ridgeline::flow

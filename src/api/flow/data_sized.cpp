@@ -7,6 +7,7 @@
 #include "base/dtype.h"
 #include "base/elements.h"
 #include "base/fail.h"
+#include "ops/text/string_codes.h"
 
 namespace ridgeline::flow {
 namespace {
@@ -107,9 +108,7 @@ class Sizer {
   std::span<const Held> inputs_;
 };
 
-}  // namespace
-
-std::vector<Held> run_data_sized(Walk& walk, const Dynamic& dynamic, std::span<const Held> inputs) {
+std::vector<Held> run_on_numbers(Walk& walk, const Dynamic& dynamic, std::span<const Held> inputs) {
   const Sizer sizer(walk, dynamic, inputs);
   switch (dynamic.form.kind) {
     case Kind::kNonZero:
@@ -121,6 +120,24 @@ std::vector<Held> run_data_sized(Walk& walk, const Dynamic& dynamic, std::span<c
     default:
       return sizer.suppress();
   }
+}
+
+}  // namespace
+
+std::vector<Held> run_data_sized(Walk& walk, const Dynamic& dynamic, std::span<const Held> inputs) {
+  expect_tensors(inputs);
+  const Held& x = inputs[0];
+  if (x.fact == nullptr || x.type().dtype != DType::kString || !walk.computes() ||
+      dynamic.form.kind == Kind::kSuppression) {
+    return run_on_numbers(walk, dynamic, inputs);
+  }
+  ops::StringCodes codes;
+  std::vector<Held> coded(inputs.begin(), inputs.end());
+  coded[0] = hold(x.type(), codes.encode_in_order(walk.symbols().tensor_of(x)));
+  std::vector<Held> outputs = run_on_numbers(walk, dynamic, coded);
+  if (outputs[0].type().dtype == DType::kString)
+    outputs[0].tensor = codes.decode(outputs[0].tensor);
+  return outputs;
 }
 
 }  // namespace ridgeline::flow

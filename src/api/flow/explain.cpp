@@ -48,11 +48,17 @@ void append(Report& whole, const Report& part) {
 }
 
 std::vector<StepReport::Port> ports_of(const std::vector<std::string>& names,
-                                       std::span<const Held> values, const Symbols& symbols) {
+                                       std::span<const Held> values, const Symbols& symbols,
+                                       bool is_computed) {
   std::vector<StepReport::Port> ports;
   for (size_t i = 0; i < names.size(); ++i) {
-    if (values[i].fact == nullptr) continue;
-    ports.push_back({names[i], values[i].type().dtype, symbols.sizes_of(values[i])});
+    const Held& value = values[i];
+    if (value.fact == nullptr || value.type().is_optional()) continue;
+    const bool is_sequence = value.type().is_sequence();
+    // Like any size from data, a length that was not computed is taken as 1.
+    const Sizes length{is_computed ? std::ssize(value.sequence.items()) : 1};
+    ports.push_back({names[i], value.type().dtype, is_sequence ? length : symbols.sizes_of(value),
+                     is_sequence});
   }
   return ports;
 }
@@ -60,8 +66,9 @@ std::vector<StepReport::Port> ports_of(const std::vector<std::string>& names,
 // Gathers a report from the walks that it traces.
 class Collector {
  public:
-  explicit Collector(const Engine& engine)
+  Collector(const Engine& engine, bool computes)
       : engine_(engine),
+        computes_(computes),
         report_(report_on(*plan_to_explain({}, engine.device(), engine.options()), engine.options(),
                           {})) {}
 
@@ -110,11 +117,12 @@ class Collector {
                              .implements = {node.type},
                              .nodes = {node.name},
                              .determinism = Determinism::kInvariant,
-                             .inputs = ports_of(node.inputs, inputs, symbols),
-                             .outputs = ports_of(node.outputs, outputs, symbols)});
+                             .inputs = ports_of(node.inputs, inputs, symbols, computes_),
+                             .outputs = ports_of(node.outputs, outputs, symbols, computes_)});
   }
 
   const Engine& engine_;
+  bool computes_;
   Report report_;
   std::map<std::string, std::pair<std::shared_ptr<const Variant>, size_t>> segments_;
   std::map<const onnx::FileNode*, size_t> nodes_;  // Each with the place of its first step.
@@ -126,7 +134,7 @@ class Collector {
 Report explain_segments(const Engine& engine, const TensorMap& inputs, BoundDims dims,
                         bool measure) {
   const Arguments arguments = engine.inputs().match(inputs);
-  Collector collector(engine);
+  Collector collector(engine, measure);
   Report& report = collector.report();
   const Trace trace = collector.trace();
   Walk walk(engine, measure ? Mode::kRun : Mode::kOutline, &trace);

@@ -7,6 +7,7 @@
 #include "base/dtype.h"
 #include "base/elements.h"
 #include "base/fail.h"
+#include "formats/onnx/wrapped.h"
 #include "graph/builder.h"
 
 namespace ridgeline::flow {
@@ -47,6 +48,20 @@ Held hold(Type type, Tensor tensor) {
   return {std::make_shared<Fact>(Fact{std::move(type)}), std::move(tensor)};
 }
 
+Held hold_sequence(Type item, Sequence items) {
+  Held value = hold(onnx::sequence_of(std::move(item)));
+  value.sequence = std::move(items);
+  return value;
+}
+
+void expect_tensors(std::span<const Held> inputs) {
+  for (const Held& input : inputs) {
+    if (input.fact != nullptr && !input.type().is_tensor()) {
+      fail<ModelError>("it takes tensors, but got {}", input.type().to_string());
+    }
+  }
+}
+
 bool Symbols::adopt(const std::string& name, int64_t size) {
   return size > 0 && bindings_.try_emplace(name, size).first->second == size;
 }
@@ -65,7 +80,14 @@ Sizes Symbols::sizes_of(const Held& value) const {
 Tensor Symbols::tensor_of(const Held& value) const {
   if (value.has_tensor()) return value.tensor;
   const Fact& fact = *value.fact;
-  // A copy, as it may become an output, which the caller is free to change.
+  if (fact.type.is_optional()) return {};
+  if (fact.type.is_sequence()) {
+    const std::span<const Tensor> items = value.sequence.items();
+    return Tensor::sequence(fact.type.dtype, {items.begin(), items.end()});
+  }
+  // A copy, as it may become an output, which the caller is free to change. Strings are copied
+  // then.
+  if (fact.constant && fact.type.dtype == DType::kString) return fact.constant->evaluate();
   if (fact.constant) return fact.constant->evaluate().clone();
   if (!fact.elements) fail<InputError>("the plan depends on contents that only a run computes");
   return from_integers(fact.type.dtype, sizes_of(value), evaluate(*fact.elements, bindings_));
@@ -99,7 +121,7 @@ void Symbols::reveal(Held& value, onnx::Demand demand, const std::string& name) 
 }
 
 bool Symbols::narrow(Held& value, int64_t most) const {
-  if (value.fact == nullptr) return false;
+  if (value.fact == nullptr || !value.type().is_tensor()) return false;
   Fact fact = *value.fact;
   bool changed = false;
   for (Dim& dim : fact.elements ? *fact.elements : fact.type.shape) {

@@ -3,8 +3,10 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 
+#include "api/flow/sequence.h"
 #include "formats/onnx/segment.h"
 
 namespace ridgeline::flow {
@@ -12,6 +14,7 @@ namespace ridgeline::flow {
 struct Held {
   onnx::FactPointer fact;  // Null for an input that is left out.
   Tensor tensor;           // Unset if the fact has the contents, or nothing is computed.
+  Sequence sequence;       // In its place, for a sequence that was computed.
 
   const Type& type() const { return fact->type; }
   bool has_tensor() const { return tensor.dtype() != DType::kUndefined; }
@@ -20,6 +23,12 @@ struct Held {
 
 // A value of which only the type is taken for granted.
 Held hold(Type type, Tensor tensor = {});
+
+// A sequence of items such as `item`. Its sizes are a hint, which the items need not follow.
+Held hold_sequence(Type item, Sequence items = {});
+
+// Throws ModelError for a sequence or none among a node's inputs.
+void expect_tensors(std::span<const Held> inputs);
 
 class Symbols {
  public:
@@ -33,7 +42,7 @@ class Symbols {
 
   Sizes sizes_of(const Held& value) const;
 
-  // Throws InputError if it has no contents.
+  // Also of a sequence or none. Throws InputError if it has no contents.
   Tensor tensor_of(const Held& value) const;
 
   // Makes the value's fact say more. The symbols of one that was not computed are taken to be 1.

@@ -1,12 +1,15 @@
 #include "api/flow/walk.h"
 
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "api/engine.h"
+#include "api/flow/results.h"
 #include "api/timing.h"
 #include "base/fail.h"
 #include "base/os/memory.h"
+#include "formats/onnx/wrapped.h"
 #include "runtime/interrupt.h"
 
 namespace ridgeline::flow {
@@ -15,29 +18,78 @@ namespace {
 // Stands for each open size while a model is prepared. No plan depends on it.
 constexpr int64_t kAnySize = 128;
 
+// Makes each result the caller's own: it shares no elements with an input, another result or the
+// model.
+class Unsharing {
+ public:
+  explicit Unsharing(const TensorMap& inputs) {
+    for (const auto& [name, input] : inputs) {
+      for (const Tensor& tensor : input.is_sequence() ? input.items() : std::span(&input, 1)) {
+        taken_.insert(tensor.data());
+      }
+    }
+  }
+
+  Tensor operator()(const Tensor& value) {
+    if (!value.is_sequence()) return own(value);
+    std::vector<Tensor> items = value.items();
+    for (Tensor& item : items) item = own(item);
+    return Tensor::sequence(value.dtype(), std::move(items));
+  }
+
+ private:
+  Tensor own(const Tensor& tensor) {
+    const bool is_free = tensor.dtype() != DType::kString && taken_.insert(tensor.data()).second;
+    return is_free ? tensor : tensor.clone();
+  }
+
+  std::unordered_set<const void*> taken_;
+};
+
 }  // namespace
 
 void Walk::check_interrupt() const {
   if (interrupt_ != nullptr) interrupt_->check();
 }
 
-uint64_t Walk::memory_limit() const {
+void Walk::expect_growth(std::string_view what, uint64_t before, uint64_t after,
+                         size_t count) const {
   static const uint64_t physical = os::physical_memory_bytes();
-  return engine_.options().memory_limit.value_or(physical);
+  const uint64_t limit = engine_.options().memory_limit.value_or(physical);
+  if (after > limit) {
+    fail<ResourceError>(
+        "its {} pass the memory limit of {} bytes after {} iterations; make it end sooner", what,
+        limit, count);
+  }
+  constexpr uint64_t kStride = uint64_t{64} << 20;
+  if (after / kStride > before / kStride) os::expect_room(after);
+}
+
+Shape Walk::argument_shape(const onnx::Declaration& input, const Sizes& sizes) {
+  // The items of a sequence need not be as declared, nor share the sizes of other inputs.
+  const bool is_declared = input.type.has_rank && input.type.shape.size() == sizes.size();
+  Shape shape = is_declared ? input.type.shape : Shape(sizes.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (is_declared && shape[axis] == sizes[axis]) continue;
+    const std::optional<std::string> name = shape[axis].symbol_name();
+    // A call may give two dimensions of one name different sizes.
+    if (!name || input.type.is_sequence() || !symbols_.adopt(*name, sizes[axis])) {
+      shape[axis] = symbols_.fresh(input.name + ".shape", axis, sizes[axis]);
+    }
+  }
+  return shape;
 }
 
 Held Walk::hold_argument(const onnx::Declaration& input, const Tensor& tensor) {
-  Shape shape = input.type.has_rank ? input.type.shape : Shape(tensor.shape().size());
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const int64_t size = tensor.shape()[axis];
-    if (input.type.has_rank && shape[axis].is_constant()) continue;
-    const std::optional<std::string> name = shape[axis].symbol_name();
-    // A call may give two dimensions of one name different sizes.
-    if (!name || !symbols_.adopt(*name, size))
-      shape[axis] = symbols_.fresh(input.name + ".shape", axis, size);
+  if (tensor.is_none()) return hold(onnx::none_type());
+  if (!tensor.is_sequence()) {
+    const bool has_data = computes() || tensor.data() != nullptr;
+    return hold({tensor.dtype(), argument_shape(input, tensor.shape())},
+                has_data ? tensor : Tensor());
   }
-  const bool has_data = computes() || tensor.data() != nullptr;
-  return hold({tensor.dtype(), std::move(shape)}, has_data ? tensor : Tensor());
+  Type item{.dtype = input.type.dtype, .has_rank = !tensor.items().empty()};
+  if (item.has_rank) item.shape = argument_shape(input, tensor.items()[0].shape());
+  return hold_sequence(std::move(item), computes() ? Sequence(tensor.items()) : Sequence());
 }
 
 std::vector<Held> Walk::call(const Arguments& arguments) {
@@ -45,7 +97,12 @@ std::vector<Held> Walk::call(const Arguments& arguments) {
   engine_.inputs().require(block.used_inputs(), arguments);
   std::vector<Held> inputs(arguments.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (arguments[i] != nullptr) inputs[i] = hold_argument(engine_.inputs()[i], *arguments[i]);
+    const onnx::Declaration& input = engine_.inputs()[i];
+    if (arguments[i] != nullptr) {
+      inputs[i] = hold_argument(input, *arguments[i]);
+    } else if (input.type.is_optional() && !input.has_default) {
+      inputs[i] = hold(onnx::none_type());
+    }
   }
   return run(block, std::move(inputs));
 }
@@ -54,11 +111,14 @@ void Walk::prepare() {
   Block& block = engine_.main_block();
   std::vector<Held> inputs(engine_.inputs().size());
   for (const size_t index : block.used_inputs()) {
-    const Type& type = engine_.inputs()[index].type;
+    Type type = engine_.inputs()[index].type;
+    if (!type.has_rank && !type.is_sequence()) return;
+    // An optional is taken to hold something.
+    type.kind = type.is_sequence() ? Type::Kind::kSequence : Type::Kind::kTensor;
     for (const Dim& dim : type.shape) {
       if (const auto name = dim.symbol_name()) symbols_.adopt(*name, kAnySize);
     }
-    inputs[index] = hold(type);
+    inputs[index] = hold(std::move(type));
   }
   try {
     run(block, std::move(inputs));
@@ -72,6 +132,7 @@ std::vector<Held> Walk::foresee(Block& block, std::vector<Held> inputs) {
   ahead.guess();
   std::vector<Held> outputs = ahead.run(block, std::move(inputs));
   for (Held& output : outputs) {
+    if (!output.type().is_tensor()) continue;
     Sizes sizes = ahead.symbols_.sizes_of(output);
     for (int64_t& size : sizes) size = std::max<int64_t>(size, 0);
     output = hold({output.type().dtype, to_shape(sizes)});
@@ -105,41 +166,40 @@ std::shared_ptr<const PlannedSegment> Walk::choose(Block& block, Stage& stage,
 
 void Walk::run_segment(const PlannedSegment& segment, const Bindings& bindings,
                        std::span<Held> values) {
-  std::vector<Tensor> outputs;
+  SegmentResults results(*this, values);
   if (segment.variant != nullptr) {
     const StepObserver observer =
         trace_ != nullptr && trace_->segment ? trace_->segment(segment.variant, bindings) : nullptr;
     if (computes()) {
-      std::vector<Tensor> inputs;
-      inputs.reserve(segment.cut.inputs.size());
-      for (const int id : segment.cut.inputs) inputs.push_back(values[id].tensor);
-      outputs = engine_.execute(*segment.variant, inputs, bindings, observer, interrupt_);
+      results.take(engine_.execute(*segment.variant, results.inputs(segment.cut), bindings,
+                                   observer, interrupt_));
     }
   }
   for (const onnx::Segment::Result& result : segment.cut.results) {
-    Held& value = values[result.id];
-    value.fact = result.fact;
-    if (result.same_as != onnx::kAbsent) value.tensor = values[result.same_as].tensor;
-    if (result.output != onnx::kAbsent && computes()) value.tensor = outputs[result.output];
+    values[result.id] = results.value_of(result);
   }
 }
 
-void Walk::run_node(const Dynamic& dynamic, std::span<Held> values) {
-  const onnx::FileNode& node = dynamic.node;
+void Walk::run_node(const onnx::FileNode& node, const NodeRunner& runner, std::span<Held> values) {
   std::vector<Held> inputs;
   inputs.reserve(node.input_ids.size());
   for (const int id : node.input_ids) inputs.push_back(id == onnx::kAbsent ? Held{} : values[id]);
-  const bool is_control = !dynamic.bodies.empty();
   const Stopwatch stopwatch;
   std::vector<Held> outputs;
   try {
-    outputs = (is_control ? run_control : run_data_sized)(*this, dynamic, inputs);
+    outputs = runner(*this, inputs);
   } catch (Error& error) {
     error.add_context(fmt::format("node '{}' ({})", node.name, node.type));
+    // What it could not take may be only a guess at an item of a sequence.
+    if (has_guessed_ && !computes() && !onnx::is_dynamic(node) &&
+        dynamic_cast<const ModelError*>(&error) != nullptr) {
+      throw InputError(error.what());
+    }
     throw;
   }
   if (trace_ != nullptr && trace_->node) {
-    trace_->node(node, inputs, outputs, symbols_, is_control ? 0 : stopwatch.seconds());
+    trace_->node(node, inputs, outputs, symbols_,
+                 onnx::has_subgraphs(node) ? 0 : stopwatch.seconds());
   }
   for (size_t i = 0; i < node.output_ids.size(); ++i) {
     if (node.output_ids[i] != onnx::kAbsent) values[node.output_ids[i]] = std::move(outputs[i]);
@@ -160,7 +220,9 @@ std::vector<Held> Walk::run(Block& block, std::vector<Held> inputs) {
       guess();
       symbols_.reveal(values[id], demand, block.scope() + block.model().values[id].name);
     }
-    for (const onnx::FileNode* node : segment->cut.dynamic) run_node(block.dynamic(*node), values);
+    for (size_t i = 0; i < segment->runners.size(); ++i) {
+      run_node(*segment->cut.dynamic[i], segment->runners[i], values);
+    }
     for (const int id : segment->cut.spent) values[id] = {};
     stage = segment->next;
   }
@@ -181,16 +243,11 @@ TensorMap run_model(const Engine& engine, const TensorMap& inputs, const Trace* 
   Walk walk(engine, Mode::kRun, trace, interrupt);
   const std::vector<Held> results = walk.call(engine.inputs().match(inputs));
   const Block& block = engine.main_block();
+  Unsharing unshared(inputs);
   TensorMap outputs;
   for (size_t i = 0; i < results.size(); ++i) {
-    Tensor tensor = walk.symbols().tensor_of(results[i]);
-    const auto shares = [&](const TensorMap::Entry& other) {
-      return other.second.data() == tensor.data();
-    };
-    if (std::ranges::any_of(inputs, shares) || std::ranges::any_of(outputs, shares)) {
-      tensor = tensor.clone();
-    }
-    outputs.set(block.model().values[block.outputs()[i]].name, std::move(tensor));
+    outputs.set(block.model().values[block.outputs()[i]].name,
+                unshared(walk.symbols().tensor_of(results[i])));
   }
   return outputs;
 }

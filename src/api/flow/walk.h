@@ -1,11 +1,13 @@
 // One way through a model that is planned in segments: it runs each segment, and between them the
-// nodes that choose a branch, repeat a body or bind a size. It can also go without computing, which
-// is how such a model is planned when it is opened, and how it is explained.
+// nodes that choose a branch, repeat a body, bind a size, or work on sequences or strings. It can
+// also go without computing, which is how such a model is planned when it is opened, and how it is
+// explained.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "api/flow/block.h"
@@ -50,7 +52,10 @@ class Walk {
   Mode mode() const { return mode_; }
   bool computes() const { return mode_ == Mode::kRun; }
   void check_interrupt() const;
-  uint64_t memory_limit() const;
+
+  // For results that pile up: throws ResourceError if they may not grow from `before` to `after`
+  // bytes, which `count` of them take.
+  void expect_growth(std::string_view what, uint64_t before, uint64_t after, size_t count) const;
 
   // Whether a walk that computes nothing may go through a body again. Nested loops would else
   // double its work at every level.
@@ -66,11 +71,12 @@ class Walk {
  private:
   static constexpr int kMaxRepeats = 256;
 
+  Shape argument_shape(const onnx::Declaration& input, const Sizes& sizes);
   Held hold_argument(const onnx::Declaration& input, const Tensor& tensor);
   std::shared_ptr<const PlannedSegment> choose(Block& block, Stage& stage, std::span<Held> values,
                                                Bindings& bindings);
   void run_segment(const PlannedSegment& segment, const Bindings& bindings, std::span<Held> values);
-  void run_node(const Dynamic& dynamic, std::span<Held> values);
+  void run_node(const onnx::FileNode& node, const NodeRunner& runner, std::span<Held> values);
 
   const Engine& engine_;
   Mode mode_;
@@ -81,9 +87,13 @@ class Walk {
   int repeats_ = 0;
 };
 
-// Each gives at least the node's outputs. An input that is left out has no fact.
+// The kinds of NodeRunner. The last two throw ModelError for a malformed node, and keep it.
 std::vector<Held> run_control(Walk& walk, const Dynamic& dynamic, std::span<const Held> inputs);
+std::vector<Held> run_sequence_map(Walk& walk, const Dynamic& dynamic,
+                                   std::span<const Held> inputs);
 std::vector<Held> run_data_sized(Walk& walk, const Dynamic& dynamic, std::span<const Held> inputs);
+NodeRunner sequence_runner(const onnx::FileNode& node);
+NodeRunner eager_runner(const onnx::FileNode& node);
 
 // Runs the model. The tensors are the caller's own.
 TensorMap run_model(const Engine& engine, const TensorMap& inputs, const Trace* trace,

@@ -3,10 +3,15 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/dtype.h"
 #include "base/fail.h"
 #include "formats/onnx/dynamic.h"
+#include "formats/onnx/eager.h"
 #include "formats/onnx/import_node.h"
+#include "formats/onnx/sequences.h"
+#include "formats/onnx/string_movers.h"
 #include "formats/onnx/tensor_proto.h"
+#include "formats/onnx/wrapped.h"
 
 namespace ridgeline::onnx {
 namespace {
@@ -50,6 +55,7 @@ std::string unsupported_label(const FileNode& node) {
 }
 
 Value* import_initializer(Builder& builder, const Constant::Pointer& constant) {
+  if (constant->dtype() == DType::kString) throw NeedsSegments();
   expect_storable(constant->dtype());
   return builder.constant(constant);
 }
@@ -63,16 +69,34 @@ Value* import_input(Builder& builder, const Declaration& input, const FileValue&
     return import_initializer(builder, value.initializer);
   }
   Type type = input.type;
-  if (type.kind != Type::Kind::kTensor || type.dtype == DType::kUndefined) {
-    fail<UnsupportedError>("only tensors are supported, and it is declared as something else");
-  }
-  expect_storable(type.dtype);
   if (const auto given = options.shapes.find(input.name); given != options.shapes.end()) {
     type = {type.dtype, given->second};
   }
   if (!type.has_rank) throw NeedsInputs("it has no declared rank; give its shape", {});
   if (is_static(type.shape)) element_count(evaluate(type.shape));
   return builder.graph().add_input(input.name, std::move(type));
+}
+
+// Throws NeedsSegments if one is a sequence, an optional or a tensor of strings.
+void check_input_types(const Model& model, const Cone& cone) {
+  bool are_plain = true;
+  for (size_t id = 0; id < model.signature.inputs.size(); ++id) {
+    const Declaration& input = model.signature.inputs[id];
+    if (!cone.values[id] || (input.has_default && input.type.dtype == DType::kUndefined)) continue;
+    if (input.type.dtype == DType::kUndefined) {
+      fail<UnsupportedError>(
+          "input '{}': only tensors, sequences of them and optionals are supported, and it is "
+          "declared as something else",
+          input.name);
+    }
+    if (input.type.dtype != DType::kString && !is_storable(input.type.dtype)) {
+      fail<UnsupportedError>(
+          "input '{}': {} elements are not supported; export the model with another type",
+          input.name, dtype_name(input.type.dtype));
+    }
+    are_plain = are_plain && !is_wrapped(input.type);
+  }
+  if (!are_plain) throw NeedsSegments();
 }
 
 // The values that no node makes. The rest of the result is null.
@@ -112,6 +136,22 @@ Outputs expand(const FileNode& node, std::vector<Value*> inputs, Builder& builde
   }
 }
 
+// The same for a node that reads a sequence, none or strings.
+Outputs expand_wrapped(const FileNode& node, std::vector<Value*> inputs, Builder& builder) {
+  const auto on = [&](std::vector<Value*> values) {
+    return expand(node, std::move(values), builder);
+  };
+  if (is_sequence_operator(node) || node.op() == "Identity") return on(std::move(inputs));
+  for (const Value* input : inputs) {
+    if (input != nullptr && !input->type.is_tensor()) {
+      fail<ModelError>("node '{}' ({}): it takes tensors, but '{}' is {}", node.name, node.type,
+                       input->label(), input->type.to_string());
+    }
+  }
+  if (is_eager(node, true)) throw NeedsSegments();
+  return move_strings(builder, node, std::move(inputs), on);
+}
+
 // The names of the nodes, for each operator.
 using Missing = std::map<std::string, std::vector<std::string>>;
 
@@ -120,7 +160,8 @@ void find_missing(const std::vector<const FileNode*>& needed, const NodeHandler*
   for (const FileNode* node : needed) {
     const std::string label = unsupported_label(*node);
     if (!label.empty()) {
-      if (handler == nullptr || is_dynamic(*node) || !handler->wants(*node)) {
+      if (handler == nullptr || is_dynamic(*node) || is_always_eager(*node) ||
+          !handler->wants(*node)) {
         missing[label].push_back(node->name);
       }
     } else if (is_dynamic(*node)) {
@@ -137,31 +178,30 @@ Outputs inline_branch(Builder& builder, const FileNode& node, const std::vector<
   const std::optional<double> condition = scalar_of(*inputs[0]);
   if (!condition) throw NeedsSegments();
   const std::shared_ptr<const Model> branch = read_dynamic(node).bodies[*condition != 0 ? 0 : 1];
-  const std::vector<int> ids = output_ids(*branch, {});
-  const Cone cone = cone_of(*branch, ids);
-  std::vector<Value*> values(inputs.begin() + 1, inputs.end());
-  values.resize(branch->values.size());
   try {
-    for (size_t id = 0; id < values.size(); ++id) {
-      const Constant::Pointer& weight = branch->values[id].initializer;
-      if (weight && cone.values[id]) values[id] = import_initializer(builder, weight);
-    }
-    // Only the model's own scope has names that are unique.
-    for (const FileNode* original : cone.nodes) {
-      FileNode inner = *original;
-      for (std::string& name : inner.outputs) name.insert(0, inner.name + "/");
-      import_node(builder, inner, handler, values);
-    }
+    return inline_graph(builder, *branch, {inputs.begin() + 1, inputs.end()}, handler);
   } catch (Error& error) {
     error.add_context(fmt::format("node '{}' (If)", node.name));
     throw;
   }
-  Outputs outputs;
-  for (const int id : ids) {
-    if (values[id] == nullptr) throw NeedsSegments();
-    outputs.push_back(values[id]);
+}
+
+Outputs import_outputs(Builder& builder, const FileNode& node, std::vector<Value*> inputs,
+                       NodeHandler* handler) {
+  if (node.op() == "If") return inline_branch(builder, node, inputs, handler);
+  if (std::ranges::any_of(inputs, [](const Value* x) { return x && is_wrapped(x->type); })) {
+    check_supported({&node}, nullptr);  // An added provider takes only tensors of numbers.
+    return expand_wrapped(node, std::move(inputs), builder);
   }
-  return outputs;
+  if (is_eager(node, false)) throw NeedsSegments();
+  if (handler != nullptr && !has_subgraphs(node) && handler->wants(node)) {
+    const bool is_known = unsupported_label(node).empty();
+    if (const Node* taken = handler->take(node, inputs, is_known, builder.graph())) {
+      return taken->outputs;
+    }
+    check_supported({&node}, nullptr);
+  }
+  return expand(node, std::move(inputs), builder);
 }
 
 }  // namespace
@@ -202,19 +242,36 @@ void import_node(Builder& builder, const FileNode& node, NodeHandler* handler,
   std::vector<Value*> inputs;
   inputs.reserve(node.input_ids.size());
   for (const int id : node.input_ids) inputs.push_back(id == kAbsent ? nullptr : values[id]);
-  const Node* taken = nullptr;
-  if (handler != nullptr && !has_subgraphs(node) && handler->wants(node)) {
-    taken = handler->take(node, inputs, unsupported_label(node).empty(), builder.graph());
-    if (taken == nullptr) check_supported({&node}, nullptr);
-  }
-  const Outputs outputs = taken != nullptr    ? taken->outputs
-                          : node.op() == "If" ? inline_branch(builder, node, inputs, handler)
-                                              : expand(node, std::move(inputs), builder);
+  const Outputs outputs = import_outputs(builder, node, std::move(inputs), handler);
   for (size_t i = 0; i < node.output_ids.size(); ++i) {
     if (node.output_ids[i] == kAbsent) continue;
     values[node.output_ids[i]] = outputs[i];
     if (outputs[i]->name.empty()) outputs[i]->name = node.outputs[i];
   }
+}
+
+std::vector<Value*> inline_graph(Builder& builder, const Model& graph, std::vector<Value*> inputs,
+                                 NodeHandler* handler) {
+  const std::vector<int> ids = output_ids(graph, {});
+  const Cone cone = cone_of(graph, ids);
+  std::vector<Value*> values = std::move(inputs);
+  values.resize(graph.values.size());
+  for (size_t id = 0; id < values.size(); ++id) {
+    const Constant::Pointer& weight = graph.values[id].initializer;
+    if (weight && cone.values[id]) values[id] = import_initializer(builder, weight);
+  }
+  // Only the model's own scope has names that are unique.
+  for (const FileNode* original : cone.nodes) {
+    FileNode inner = *original;
+    for (std::string& name : inner.outputs) name.insert(0, inner.name + "/");
+    import_node(builder, inner, handler, values);
+  }
+  Outputs outputs;
+  for (const int id : ids) {
+    if (values[id] == nullptr) throw NeedsSegments();
+    outputs.push_back(values[id]);
+  }
+  return outputs;
 }
 
 Signature signature_of(const Model& model) { return model.signature; }
@@ -228,6 +285,7 @@ Graph import_graph(const std::shared_ptr<const Model>& model, const ImportOption
   const std::vector<int> outputs = output_ids(*model, options);
   const Cone cone = cone_of(*model, outputs);
   check_supported(cone.nodes, handler);
+  check_input_types(*model, cone);
 
   Graph graph;
   Builder builder(graph);
@@ -238,7 +296,10 @@ Graph import_graph(const std::shared_ptr<const Model>& model, const ImportOption
     if (graph.assumptions().has_guesses()) throw NeedsInputs(error.what(), {});
     throw;
   }
-  for (const int id : outputs) graph.add_output(model->values[id].name, values[id]);
+  for (const int id : outputs) {
+    if (is_wrapped(values[id]->type)) throw NeedsSegments();
+    graph.add_output(model->values[id].name, values[id]);
+  }
   graph.remove_dead_nodes();  // Mostly shape arithmetic, which now lives in attributes.
   return graph;
 }

@@ -19,4 +19,8 @@ void check_supported(const std::vector<const FileNode*>& needed, const NodeHandl
 void import_node(Builder& builder, const FileNode& node, NodeHandler* handler,
                  std::vector<Value*>& values);
 
+// Adds the nodes of a subgraph, and returns its outputs. Throws NeedsSegments if it cannot.
+std::vector<Value*> inline_graph(Builder& builder, const Model& graph, std::vector<Value*> inputs,
+                                 NodeHandler* handler);
+
 }  // namespace ridgeline::onnx

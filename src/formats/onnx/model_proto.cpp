@@ -71,8 +71,16 @@ Type parse_type(std::string_view bytes, const std::string& owner) {
   enum : uint8_t { kTensorType = 1, kSequenceType = 4, kOptionalType = 9 };
   enum : uint8_t { kElementType = 1, kShape = 2 };
   Type type{.has_rank = false};
-  if (find_field(bytes, kSequenceType)) type.kind = Type::Kind::kSequence;
-  if (find_field(bytes, kOptionalType)) type.kind = Type::Kind::kOptional;
+  // Any other nesting, such as a sequence of sequences, is left without an element type.
+  const auto enter = [&](uint32_t holder) {
+    const std::optional<std::string_view> found = find_field(bytes, holder);
+    if (found) bytes = find_field(*found, kElementType).value_or("");
+    return found.has_value();
+  };
+  if (enter(kOptionalType)) type.kind = Type::Kind::kOptional;
+  if (enter(kSequenceType)) {
+    type.kind = type.is_optional() ? Type::Kind::kOptionalSequence : Type::Kind::kSequence;
+  }
   for (Message message(find_field(bytes, kTensorType).value_or("")); message.next();) {
     if (message.field() == kElementType) {
       type.dtype = dtype_from_code(message.integer());

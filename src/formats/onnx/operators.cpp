@@ -4,7 +4,10 @@
 #include <map>
 
 #include "formats/onnx/dynamic.h"
+#include "formats/onnx/eager.h"
+#include "formats/onnx/expand/random.h"
 #include "formats/onnx/expand/weight_only.h"
+#include "formats/onnx/sequences.h"
 
 namespace ridgeline::onnx {
 namespace {
@@ -27,9 +30,15 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Generators", "", generator_operators},
     {"Signals", "", signal_operators},
     {"Losses and random draws", "", statistics_operators},
+    {"Losses and random draws", "", random_operators},
     {"Quantisation", "", quantization_operators},
     {"Control flow", "", control_operators},
     {"Sizes that depend on data", "", data_sized_operators},
+    {"Sequences and optionals", "", sequence_operators},
+    {"Strings", "", text_operators},
+    {"Features and labels", kMachineLearningDomain, feature_operators},
+    {"Features and labels", kMachineLearningDomain, lookup_operators},
+    {"Previews", kPreviewDomain, preview_operators},
     {"ONNX Runtime's", "com.microsoft", microsoft_operators},
     {"ONNX Runtime's", "com.microsoft", microsoft_attention_operators},
     {"ONNX Runtime's", "com.microsoft", weight_only_operators},

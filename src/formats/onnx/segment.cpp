@@ -7,8 +7,11 @@
 #include "base/dtype.h"
 #include "base/fail.h"
 #include "formats/onnx/dynamic.h"
+#include "formats/onnx/eager.h"
 #include "formats/onnx/import_node.h"
+#include "formats/onnx/sequences.h"
 #include "formats/onnx/tensor_proto.h"
+#include "formats/onnx/wrapped.h"
 #include "ops/elementwise.h"
 #include "ops/sources.h"
 
@@ -56,8 +59,16 @@ class Cutter {
     segment_.reads.push_back({id, fact});
     if (fact == nullptr) return;
     const std::string& name = model_.values[id].name;
-    expect_storable(fact->type.dtype);
-    if (fact->constant) {
+    if (!is_wrapped(fact->type)) expect_storable(fact->type.dtype);
+    if (!fact->type.is_tensor()) {
+      values_[id] = wrap(builder_, kUnseen, {}, fact->type);
+      sources_[values_[id]] = id;
+    } else if (fact->type.dtype == DType::kString) {
+      Value* codes = graph_.add_input(name, {DType::kInt64, fact->type.shape});
+      segment_.inputs.push_back(id);
+      values_[id] = wrap(builder_, kCodedStrings, {codes}, fact->type);
+      sources_[codes] = id;
+    } else if (fact->constant) {
       values_[id] = builder_.constant(fact->constant);
     } else if (fact->elements) {
       Value* sizes = ops::dims(builder_, *fact->elements, evaluate(fact->type.shape));
@@ -66,6 +77,7 @@ class Cutter {
     } else {
       values_[id] = graph_.add_input(name, fact->type);
       segment_.inputs.push_back(id);
+      sources_[values_[id]] = id;
     }
     values_[id]->name = name;
   }
@@ -75,16 +87,20 @@ class Cutter {
     for (const int id : node.input_ids) {
       if (id != kAbsent) latest = std::max(latest, states_[id]);
     }
-    const bool dynamic = is_dynamic(node);
-    if (latest <= State::kComputed && (!dynamic || may_fold(node)) && try_to_import(node)) {
-      mark(node, State::kComputed);
-    } else if (dynamic && latest <= State::kDynamic) {
-      segment_.dynamic.push_back(&node);
-      mark(node, State::kDynamic);
-    } else {
-      segment_.rest.push_back(&node);
-      mark(node, State::kLater);
-    }
+    const bool is_unplanned = is_dynamic(node) || is_always_eager(node) || follows_sequence(node);
+    State state = is_unplanned && latest <= State::kDynamic ? State::kDynamic : State::kLater;
+    if (latest <= State::kComputed && (!is_unplanned || may_fold(node)))
+      state = try_to_import(node);
+    if (state == State::kDynamic) segment_.dynamic.push_back(&node);
+    if (state == State::kLater) segment_.rest.push_back(&node);
+    mark(node, state);
+  }
+
+  // Whether it works on a sequence that is made between segments, which no later one could see
+  // into.
+  bool follows_sequence(const FileNode& node) const {
+    return reads_sequence(node) && !node.input_ids.empty() && node.input_ids[0] != kAbsent &&
+           states_[node.input_ids[0]] == State::kDynamic;
   }
 
   bool may_fold(const FileNode& node) {
@@ -94,20 +110,25 @@ class Cutter {
     return condition != nullptr && condition->constant;
   }
 
-  bool try_to_import(const FileNode& node) {
+  // Returns where its results come from.
+  State try_to_import(const FileNode& node) {
     builder_.set_origins({node.name});
     for (const int id : node.input_ids) read(id);
     try {
       import_node(builder_, node, handler_, values_);
-      return true;
+      return State::kComputed;
     } catch (const NeedsInputs& needs) {
-      if (is_dynamic(node)) return false;  // Its branch is cut into segments of its own.
+      // The branch of an If is then cut into segments of its own.
+      if (is_dynamic(node) || is_sequence_operator(node) ||
+          dynamic_cast<const NeedsSegments*>(&needs) != nullptr) {
+        return State::kDynamic;
+      }
       const auto* contents = dynamic_cast<const NeedsContents*>(&needs);
       if (!(contents != nullptr ? demand_contents(node, contents->operand())
                                 : demand_sizes(node))) {
         throw UnsupportedError(needs.what());
       }
-      return false;
+      return State::kLater;
     }
   }
 
@@ -115,7 +136,8 @@ class Cutter {
   std::vector<int> unknown_inputs(const FileNode& node) const {
     std::vector<int> ids = node.input_ids;
     std::erase_if(ids, [&](int id) {
-      return id == kAbsent || values_[id] == nullptr || values_[id]->constant;
+      return id == kAbsent || values_[id] == nullptr || values_[id]->constant ||
+             !values_[id]->type.is_tensor();
     });
     return ids;
   }
@@ -167,18 +189,25 @@ class Cutter {
     return demand(lists, Demand::kContents) || demand(shapes, Demand::kSizes);
   }
 
-  Segment::Result result_for(int id) {
-    Value* value = values_[id];
+  Segment::Result result_for(Value* value, int id, const std::string& name) {
     if (value->constant) return {id, fact_of(value->constant)};
     Segment::Result result{id, std::make_shared<Fact>(Fact{value->type, {}, value->elements})};
     if (value->elements) return result;
-    if (value->producer == nullptr) {
-      const auto input = std::ranges::find(graph_.inputs(), value);
-      result.same_as = segment_.inputs[input - graph_.inputs().begin()];
-      return result;
+    const Node* coded = wrapper_of(value, kCodedStrings);
+    if (const auto source = sources_.find(coded != nullptr ? coded->inputs[0] : value);
+        source != sources_.end()) {
+      result.same_as = source->second;
+    } else if (is_wrapped(value->type)) {
+      result.wrapper = value->producer->op;
+      result.attributes = value->producer->attributes;
+      for (Value* part : value->producer->inputs) {
+        const std::string part_name = fmt::format("{}[{}]", name, result.parts.size());
+        result.parts.push_back(result_for(part, kAbsent, coded != nullptr ? name : part_name));
+      }
+    } else {
+      if (!value->is_output) graph_.add_output(name, value);
+      result.output = static_cast<int>(value->output_slots[0]);
     }
-    if (!value->is_output) graph_.add_output(model_.values[id].name, value);
-    result.output = static_cast<int>(value->output_slots[0]);
     return result;
   }
 
@@ -195,7 +224,9 @@ class Cutter {
     for (const FileNode* node : segment_.dynamic) need(node->input_ids);
     for (int id = 0; id < std::ssize(values_); ++id) {
       const State state = states_[id];
-      if (state == State::kComputed && needed[id]) segment_.results.push_back(result_for(id));
+      if (state == State::kComputed && needed[id]) {
+        segment_.results.push_back(result_for(values_[id], id, model_.values[id].name));
+      }
       const bool is_held = needed[id] || state == State::kRead || state == State::kDynamic;
       if (is_held && !needed_later[id]) segment_.spent.push_back(id);
     }
@@ -209,6 +240,7 @@ class Cutter {
   Builder builder_{graph_};
   std::vector<Value*> values_;
   std::vector<State> states_;
+  std::unordered_map<const Value*, int> sources_;  // What stands for each value that is given.
 };
 
 }  // namespace

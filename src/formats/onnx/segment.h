@@ -41,14 +41,19 @@ struct Segment {
     FactPointer fact;  // Null for an optional value that was left out.
   };
   struct Result {
-    int id;
+    int id;  // Absent for a part.
     FactPointer fact;
     int output = kAbsent;   // Its place among the graph's outputs, if it is computed,
-    int same_as = kAbsent;  // or the value that it merely passes on.
+    int same_as = kAbsent;  // or the value that it merely passes on,
+
+    // or else what wraps it (see wrapped.h), with that node's inputs and attributes.
+    const Op* wrapper = nullptr;
+    std::vector<Result> parts;
+    Attributes attributes;
   };
 
   std::vector<Read> reads;  // The segment is right wherever these facts are.
-  std::vector<int> inputs;  // The graph's.
+  std::vector<int> inputs;  // The graph's. It takes the codes of strings.
   std::vector<Result> results;
   std::map<int, Demand> demands;
   std::vector<const FileNode*> dynamic;  // To be run after the graph, in order.

@@ -1,5 +1,6 @@
 #include "formats/onnx/tensor_proto.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "base/dtype.h"
@@ -17,6 +18,7 @@ struct Fields {
   Sizes shape;
   std::vector<std::string_view> pieces;  // Raw data, or runs of floats, which look the same.
   std::vector<int64_t> integers;         // Also the bits of 16-bit floats.
+  std::vector<std::string_view> strings;
   bool is_external = false;
   std::map<std::string, std::string> external;
 };
@@ -27,6 +29,7 @@ Fields parse_fields(std::string_view bytes) {
     kDataType = 2,
     kFloatData = 4,
     kInt32Data = 5,
+    kStringData = 6,
     kInt64Data = 7,
     kName = 8,
     kRawData = 9,
@@ -60,6 +63,9 @@ Fields parse_fields(std::string_view bytes) {
       case kInt64Data:
       case kUint64Data:
         message.append_integers(fields.integers);
+        break;
+      case kStringData:
+        fields.strings.push_back(message.bytes());
         break;
       case kExternalData: {
         Entry entry = parse_entry(message.bytes());
@@ -132,6 +138,18 @@ int64_t checked_count(const Sizes& shape) {
   }
 }
 
+Constant::Pointer string_constant(const Fields& fields, int64_t count) {
+  if (std::ssize(fields.strings) != count) {
+    fail<ModelError>("its shape {} needs {} strings, but it has {}; export the model again",
+                     format_sizes(fields.shape), count, fields.strings.size());
+  }
+  const Tensor tensor = Tensor::empty(DType::kString, fields.shape);
+  std::ranges::copy(fields.strings, tensor.mutable_values<std::string>().begin());
+  Hasher key;
+  for (const std::string_view text : fields.strings) key.add(text.size()).add(text);
+  return Constant::lazy(DType::kString, fields.shape, key.value(), [tensor] { return tensor; });
+}
+
 Constant::Pointer make_constant(const Fields& fields, Storage& storage) {
   const DType dtype = dtype_from_code(fields.type);
   if (dtype == DType::kUndefined) {
@@ -139,6 +157,7 @@ Constant::Pointer make_constant(const Fields& fields, Storage& storage) {
   }
   const Sizes& shape = fields.shape;
   const int64_t count = checked_count(shape);
+  if (dtype == DType::kString) return string_constant(fields, count);
   if (!is_storable(dtype)) {
     // Refused only when used, so that the model's unsupported operators are reported first.
     return Constant::lazy(dtype, shape, Hasher().add(fields.name).value(), [dtype] {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
+#include <utility>
 
 #include "base/fail.h"
 #include "formats/onnx/link.h"
@@ -93,7 +94,8 @@ std::string write_attribute(const FileAttribute& attribute) {
 }  // namespace
 
 std::string write_declaration(const Declaration& declaration) {
-  enum : uint8_t { kName = 1, kType = 2, kTensorType = 1, kElementType = 1, kShape = 2 };
+  enum : uint8_t { kName = 1, kType = 2, kElementType = 1, kShape = 2 };
+  enum : uint8_t { kTensorType = 1, kSequenceType = 4, kOptionalType = 9 };
   std::string bytes;
   pbf_writer(bytes).add_string(kName, declaration.name);
   if (declaration.type.dtype == DType::kUndefined) return bytes;
@@ -102,18 +104,30 @@ std::string write_declaration(const Declaration& declaration) {
   if (declaration.type.has_rank) pbf_writer(tensor).add_message(kShape, write_shape(declaration));
   std::string type;
   pbf_writer(type).add_message(kTensorType, tensor);
+  const auto put_inside = [&](uint32_t field) {
+    std::string holder;
+    pbf_writer(holder).add_message(kElementType, std::exchange(type, {}));
+    pbf_writer(type).add_message(field, holder);
+  };
+  if (declaration.type.is_sequence()) put_inside(kSequenceType);
+  if (declaration.type.is_optional()) put_inside(kOptionalType);
   pbf_writer(bytes).add_message(kType, type);
   return bytes;
 }
 
 std::string write_tensor(const Initializer& tensor) {
-  enum : uint8_t { kDims = 1, kDataType = 2, kName = 8, kRawData = 9 };
+  enum : uint8_t { kDims = 1, kDataType = 2, kStringData = 6, kName = 8, kRawData = 9 };
   std::string bytes;
   pbf_writer out(bytes);
   for (const int64_t size : tensor.constant->shape()) out.add_int64(kDims, size);
   out.add_int32(kDataType, static_cast<int>(tensor.constant->dtype()));
   out.add_string(kName, tensor.name);
-  out.add_bytes(kRawData, raw_data(tensor.constant->evaluate()));
+  const Tensor elements = tensor.constant->evaluate();
+  if (elements.dtype() == DType::kString) {
+    for (const std::string& text : elements.values<std::string>()) out.add_bytes(kStringData, text);
+  } else {
+    out.add_bytes(kRawData, raw_data(elements));
+  }
   return bytes;
 }
 

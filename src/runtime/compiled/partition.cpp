@@ -18,7 +18,7 @@ constexpr std::string_view kBuiltIn = "cpu";
 Constant::Pointer constant_of(const FileNode& node) {
   if (node.op() != "Constant" || node.attributes.size() != 1 || node.outputs.size() != 1) return {};
   const auto* tensor = std::get_if<Constant::Pointer>(node.attributes[0].content.get());
-  return tensor != nullptr && (*tensor)->size() > Constant::kSmall ? *tensor : nullptr;
+  return tensor != nullptr && is_payload_weight(**tensor) ? *tensor : nullptr;
 }
 
 class Partitioner {
@@ -168,6 +168,10 @@ class Partitioner {
 };
 
 }  // namespace
+
+bool is_payload_weight(const Constant& constant) {
+  return constant.size() > Constant::kSmall && constant.dtype() != DType::kString;
+}
 
 std::vector<Part> partition(const std::shared_ptr<const onnx::Model>& model,
                             const std::vector<std::string>& outputs,

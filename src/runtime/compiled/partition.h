@@ -25,4 +25,7 @@ std::vector<Part> partition(const std::shared_ptr<const onnx::Model>& model,
                             const std::vector<std::string>& outputs,
                             const AddedProviders& providers, PlanOptions options);
 
+// Whether a payload holds the constant among its weights. Others stay in the saved graph.
+bool is_payload_weight(const Constant& constant);
+
 }  // namespace ridgeline::compiled

@@ -67,7 +67,7 @@ class Saver {
       const Constant& constant = *initializer.constant;
       const auto ports = std::span(graph.inputs).first(partition.port_count);
       const auto port = std::ranges::find(ports, initializer.name, &onnx::Declaration::name);
-      if (constant.size() <= Constant::kSmall) {
+      if (!is_payload_weight(constant)) {
         // A small default stays in the outer model.
         if (port == ports.end()) graph.initializers.push_back(std::move(initializer));
       } else if (port != ports.end()) {

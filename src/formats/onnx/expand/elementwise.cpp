@@ -115,21 +115,6 @@ Outputs cast_like(Expansion& node) { return convert(node, node.input(1)->dtype()
 
 Outputs identity(Expansion& node) { return {node.input(0)}; }
 
-Outputs dropout(Expansion& node) {
-  Value* x = node.input(0);
-  node.ignore(node.opset() < 12 ? "ratio" : "seed");
-  if (node.opset() >= 12) {
-    const Value* ratio = node.optional_input(1);
-    const Value* training = node.optional_input(2);
-    if (training != nullptr && node.number_of(training) != 0 &&
-        (ratio == nullptr || node.number_of(ratio) != 0)) {
-      fail_training_mode();
-    }
-  }
-  if (!node.wants_output(1)) return {x};
-  return {x, node.fill(node.scalar(node.opset() < 10 ? x->dtype() : DType::kBool, 1), x->shape())};
-}
-
 constexpr auto kElementwiseTable = std::to_array<Operator>({
     {"Abs", 6, unary<kAbs>},
     {"Acos", 7, unary<kAcos>},
@@ -152,7 +137,6 @@ constexpr auto kElementwiseTable = std::to_array<Operator>({
     {"Cos", 7, unary<kCos>},
     {"Cosh", 9, unary<kCosh>},
     {"Div", 7, binary<kDiv>},
-    {"Dropout", 7, dropout},
     {"Equal", 7, binary<kEqual>},
     {"Erf", 9, unary<kErf>},
     {"Exp", 6, unary<kExp>},

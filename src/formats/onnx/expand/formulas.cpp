@@ -1,11 +1,11 @@
 #include "formats/onnx/expand/formulas.h"
 
 #include <algorithm>
-#include <limits>
 #include <numeric>
 
 #include "base/fail.h"
 #include "ops/elementwise.h"
+#include "ops/logarithms.h"
 #include "ops/reduce.h"
 #include "ops/sources.h"
 
@@ -14,14 +14,7 @@ namespace ridgeline::onnx {
 using namespace ops;
 
 Value* log_one_plus(const Expansion& node, Value* x) {
-  // The factor x / (sum - 1) undoes the rounding of the sum.
-  Value* sum = node.apply(kAdd, {x, 1.0});
-  Value* corrected = node.apply(
-      kMul, {node.apply(kLog, {sum}), node.apply(kDiv, {x, node.apply(kSub, {sum, 1.0})})});
-  Value* extreme =
-      node.apply(kOr, {node.apply(kEqual, {sum, 1.0}),
-                       node.apply(kEqual, {x, std::numeric_limits<double>::infinity()})});
-  return node.apply(kWhere, {extreme, x, corrected});
+  return ops::log_one_plus(node.builder(), x);
 }
 
 Value* positions(const Expansion& node, const Dim& count, int trailing) {

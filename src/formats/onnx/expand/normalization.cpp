@@ -8,6 +8,7 @@
 #include "formats/onnx/operators.h"
 #include "ops/composite.h"
 #include "ops/elementwise.h"
+#include "ops/logarithms.h"
 #include "ops/reduce.h"
 #include "ops/window.h"
 
@@ -25,13 +26,7 @@ Value* softmax(const Expansion& node, Value* x, int axis) {
 Value* log_softmax(const Expansion& node, Value* x, int axis) {
   x = node.widen(x);
   Value* shifted = node.apply(kSub, {x, reduce_over(node, kReduceMax, x, {axis})});
-  // The peak's own term of 1 stays out of the sum, where it would drown the small ones.
-  Value* below = node.apply(kLess, {shifted, 0.0});
-  Value* small = node.apply(kWhere, {below, node.apply(kExp, {shifted}), 0.0});
-  Value* peaks = node.cast(node.apply(kNot, {below}), x->dtype());
-  Value* ties = node.apply(kSub, {reduce_over(node, kReduceSum, peaks, {axis}), 1.0});
-  Value* rest = node.apply(kAdd, {reduce_over(node, kReduceSum, small, {axis}), ties});
-  return node.apply(kSub, {shifted, log_one_plus(node, rest)});
+  return log_softmax_of_shifted(node.builder(), shifted, axis);
 }
 
 Value* hardmax(const Expansion& node, Value* x, int axis) {
