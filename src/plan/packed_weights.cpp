@@ -25,12 +25,15 @@ PackedWeights packed_weights(const Plan& plan) {
     store.set_supplier([&](const WeightStore::Form& form) {
       const Constant& constant = form.constant;
       // A weight that is only declared, with a format, is taken to stay in it.
-      if (constant.storage() == nullptr) {
+      const Constant::Storage* storage = constant.storage();
+      if (storage == nullptr || !storage->is_declared) {
         const auto is_counted_narrow = [&](const Value* input) {
           return input->constant.get() == &constant && is_rounded_weight(*input);
         };
         const bool narrow = std::ranges::any_of(step.chain.inputs, is_counted_narrow);
-        const uint64_t plain = constant.size() * (narrow ? 2 : dtype_size(constant.dtype()));
+        const uint64_t plain = storage != nullptr
+                                   ? storage->bytes
+                                   : constant.size() * (narrow ? 2 : dtype_size(constant.dtype()));
         packed.growth[i] += static_cast<int64_t>(form.bytes - plain);
         if (forms.emplace(constant.key(), form.format).second) packed.bytes += form.bytes;
         if (replaced.insert(constant.key()).second) packed.bytes -= plain;

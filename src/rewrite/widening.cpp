@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -9,6 +10,7 @@
 
 #include "graph/builder.h"
 #include "graph/rounding.h"
+#include "ops/coded.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
@@ -38,6 +40,26 @@ bool needs_wide_kernel(const Node* node) {
          !node->is(ops::kConcat) && !node->is(ops::kPad) && !looks_up(*node);
 }
 
+bool has_constant_weight(const Node& node) {
+  return ops::product_operands(node) == 2 && node.inputs[1]->is_constant();
+}
+
+// Rounding is what keeps a weight narrow, and what lets a bf16 unit do the work.
+Precision rounding_for(const Node& node) {
+  if (!ops::can_round(node)) return Precision::kModel;
+  if (node.output()->dtype() == DType::kBFloat16) return Precision::kBf16;
+  return has_constant_weight(node) ? Precision::kFp16 : Precision::kModel;
+}
+
+// The widened weight, as a constant in which kernels and compiled models find its 16 bits.
+Value* kept_narrow(Builder& builder, Value* weight) {
+  const std::optional<CodedWeight> codes = ops::coded_weight(weight->constant);
+  if (!codes) return weight;
+  Value* result = builder.constant(ops::keep_coded(*codes, DType::kFloat32));
+  result->name = weight->name;
+  return result;
+}
+
 class Widener {
  public:
   explicit Widener(Editor& editor) : editor_(editor) {}
@@ -61,8 +83,10 @@ class Widener {
                                  [&](Value* x) { return is_narrow(x) && !x->constant; });
     }
     if (!is_narrow(node.inputs[0])) return false;
-    return looks_up(node) ||
-           (node.op->view != nullptr && (node.inputs[0]->constant || node.output()->is_output));
+    const Node* writer = node.inputs[0]->producer;
+    const bool is_cache = writer != nullptr && writer->op->updated_input != nullptr;
+    return looks_up(node) || (node.op->view != nullptr &&
+                              (node.inputs[0]->constant || is_cache || node.output()->is_output));
   }
 
   Value* wide(Builder& builder, Value* value) const {
@@ -70,8 +94,7 @@ class Widener {
     if (const auto twin = twins_.find(value); twin != twins_.end()) return twin->second;
     Value* result = ops::cast(builder, value, DType::kFloat32);
     if (!is_foldable(value) || !result->constant) return result;
-    // Folding would refuse to widen it. A product's kernel finds the 16 bits behind the recipe.
-    result = builder.constant(result->constant);
+    result = builder.constant(result->constant);  // Folding would refuse to widen it.
     result->name = value->name;
     return result;
   }
@@ -99,13 +122,10 @@ class Widener {
     std::vector<Value*> inputs = node.inputs;
     for (Value*& input : inputs) input = wide(builder, input);
     Attributes attributes = node.attributes;
-    if (ops::can_round(node)) {
-      // Rounding is what keeps a weight narrow, and what lets a bf16 unit do the work.
-      if (node.output()->dtype() == DType::kBFloat16) {
-        set_rounding(attributes, Precision::kBf16);
-      } else if (ops::product_operands(node) == 2 && node.inputs[1]->is_constant()) {
-        set_rounding(attributes, Precision::kFp16);
-      }
+    const Precision rounding = rounding_for(node);
+    set_rounding(attributes, rounding);
+    if (rounding != Precision::kModel && has_constant_weight(node)) {
+      inputs[1] = kept_narrow(builder, inputs[1]);
     }
     const Node* twin = builder.add_node(*node.op, std::move(inputs), std::move(attributes));
 

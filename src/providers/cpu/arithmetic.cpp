@@ -5,16 +5,14 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <optional>
 #include <utility>
 
 #include "base/dtype.h"
 #include "base/rounding.h"
 #include "device/extensions.h"
+#include "graph/coded_weight.h"
 #include "graph/rounding.h"
-#include "ops/coded.h"
 #include "ops/elementwise.h"
-#include "ops/movement.h"
 #include "ops/products.h"
 #include "providers/cpu/routines.h"
 #include "providers/cpu/simd/bf16/pairs.h"
@@ -34,16 +32,12 @@ struct AxisPiece {
 // The 16-bit elements behind the weight, if the file has them as `dtype`. Where they are the
 // weight's transpose, `shape` is made to say so.
 Constant::Pointer file_halves(const Constant::Pointer& weight, DType dtype, RightOperands& shape) {
-  const std::optional<CodedWeight> coded = ops::coded_weight(weight);
-  if (!coded || coded->scales || coded->codes->dtype() != dtype ||
+  const CodedWeight* coded = weight->coded();
+  if (coded == nullptr || coded->scales || coded->codes->dtype() != dtype ||
       (coded->rounded_to != DType::kFloat32 && coded->rounded_to != dtype)) {
     return nullptr;
   }
   if (!coded->transposed) return coded->codes;
-  const Constant::Recipe* recipe = coded->codes->recipe();
-  if (recipe != nullptr && recipe->op == &ops::kTranspose) {
-    return ops::oriented(*coded, false).codes;
-  }
   shape.channel_stride = 1;
   shape.column_stride = shape.channels;
   return coded->codes;
