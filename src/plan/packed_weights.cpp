@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "base/dtype.h"
+#include "base/permutation.h"
 #include "graph/rounding.h"
 #include "plan/cost.h"
 
@@ -31,9 +31,9 @@ PackedWeights packed_weights(const Plan& plan) {
           return input->constant.get() == &constant && is_rounded_weight(*input);
         };
         const bool narrow = std::ranges::any_of(step.chain.inputs, is_counted_narrow);
-        const uint64_t plain = storage != nullptr
-                                   ? storage->bytes
-                                   : constant.size() * (narrow ? 2 : dtype_size(constant.dtype()));
+        const uint64_t plain =
+            storage != nullptr ? storage->bytes
+                               : constant.size() * (narrow ? 16 : form_bits(constant.dtype())) / 8;
         packed.growth[i] += static_cast<int64_t>(form.bytes - plain);
         if (forms.emplace(constant.key(), form.format).second) packed.bytes += form.bytes;
         if (replaced.insert(constant.key()).second) packed.bytes -= plain;
