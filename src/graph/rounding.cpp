@@ -8,7 +8,7 @@
 namespace ridgeline {
 namespace {
 
-constexpr std::string_view kRoundingAttribute = "rounding";
+constexpr std::string_view kRoundingAttribute = "operand_precision";
 
 }  // namespace
 
