@@ -29,6 +29,7 @@ void add_missing(std::vector<T>& all, const std::vector<T>& more, Key key) {
 void append(Report& whole, const Report& part) {
   whole.plan_id = Hasher().add(whole.plan_id).add(part.plan_id).hex();
   whole.determinism = std::min(whole.determinism, part.determinism);
+  whole.precision = part.precision;
   whole.flops += part.flops;
   whole.bytes += part.bytes;
   whole.compulsory_bytes += part.compulsory_bytes;
