@@ -5,6 +5,7 @@
 #include "api/engine.h"
 #include "api/explain.h"
 #include "api/guard.h"
+#include "api/stateful/runner.h"
 #include "base/fail.h"
 #include "base/names.h"
 #include "base/os/fork.h"
@@ -110,6 +111,10 @@ TensorMap Session::run(const TensorMap& inputs, const RunOptions& options) const
     }
     Interrupt interrupt(options);
     const std::shared_ptr<const Engine> held = engine();
+    if (options.state != nullptr) return held->stateful_runner().run(inputs, options, interrupt);
+    if (options.last_token_only) {
+      fail<InputError>("last_token_only needs a state; pass one from new_state()");
+    }
     TensorMap all = held->run(held->bind(inputs), nullptr, &interrupt);
     if (!options.outputs) return all;
     TensorMap chosen;

@@ -128,6 +128,7 @@ struct Registry {
                              &kRmsNorm,
                              &kAttention,
                              &kRotaryEmbedding,
+                             &kCacheWrite,
                              &kCachedAttention,
                              &kMixtureOfExperts,
                              &kGram,

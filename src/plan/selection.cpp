@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/dtype.h"
+#include "ops/composite.h"
 #include "ops/movement.h"
 #include "ridgeline/error.h"
 
@@ -94,6 +95,8 @@ double Selector::output_cost(const Kernel& kernel, const Chain& chain, const Val
   const std::optional<AxisOrder>& wanted = wanted_[output.id];
   const bool unwanted = wanted && !same_placement(output.shape(), order, *wanted);
   double cost = unwanted ? kConversionPasses * bytes_of(output) : 0;
+  // Attention does not go through its keys and values in step with its result.
+  if (chain.nodes[0]->is(ops::kAttention)) return cost;
   // Reading across an input's own order is a transposition in all but name, and a slower one.
   for (size_t port = 0; port < chain.inputs.size(); ++port) {
     const Value& input = *chain.inputs[port];

@@ -16,9 +16,49 @@ constexpr int64_t kKeyGroup = kKeyVectors * kLanes;
 // Values go by in runs that stay in L1 while each tile of the result passes over them.
 constexpr int64_t kValueRun = 32;
 
-// A cache lies in small pages, at whose ends the hardware stops prefetching.
-constexpr int64_t kRowsAhead = 32;
 constexpr int64_t kFloatsPerLine = 16;
+
+// Asks for rows ahead of their use, a line for each line that is used. Rows that lie back to back
+// are asked for four pages side by side, which a core reads half as fast again as one after
+// another.
+class Lookahead {
+ public:
+  HWY_INLINE explicit Lookahead(const HeadRows& rows)
+      : first_(rows.first),
+        stride_(rows.stride),
+        dense_floats_(rows.stride == rows.depth ? (rows.count + rows.following) * rows.depth : 0) {
+    for (int64_t at = 0; at < kSpan && dense_floats_ > 0; at += kFloatsPerLine) request(at);
+  }
+
+  // `used` floats have been gone through, and this row is at that column.
+  HWY_INLINE void advance(int64_t used, int64_t row, int64_t column) const {
+    if (dense_floats_ > 0) return request(used + kSpan);
+    prefetch(address_of(first_, (row + kRowsAhead) * stride_ + column));
+  }
+
+ private:
+  static constexpr int64_t kPage = 1024;
+  static constexpr int64_t kSpan = 4 * kPage;
+  static constexpr int64_t kRowsAhead = 32;
+
+  HWY_INLINE void request(int64_t at) const {
+    const int64_t line = (at & (kSpan - 1)) >> 4;
+    const int64_t offset = (at & -kSpan) + (line & 3) * kPage + (line >> 2) * kFloatsPerLine;
+    if (offset < dense_floats_) prefetch(address_of(first_, offset));
+  }
+
+  const float* first_;
+  int64_t stride_;
+  int64_t dense_floats_;
+};
+
+// Where a tile's part of the rows starts.
+struct Corner {
+  Lookahead lookahead;
+  int64_t row;
+  int64_t column;
+  int64_t used;
+};
 
 // Four floats from each of the rows 0, 4, 8 and so on from `row`, side by side.
 template <class Tag, class Address>
@@ -51,8 +91,9 @@ HWY_API void load_columns(const Address& address, int64_t row, Vec (&columns)[4]
 
 // Scores the first group of `keys`. A ragged one repeats its last key.
 template <int kRows, bool kRagged>
-HWY_NOINLINE void score_group(const float* const* queries, const HeadRows& keys, float* out,
-                              int64_t out_stride) {
+HWY_NOINLINE void score_group(const float* const* queries, const HeadRows& keys,
+                              const Corner& start, float* out, int64_t out_stride) {
+  const Corner corner = start;
   Vec sums[kRows][kKeyVectors];
   RIDGELINE_UNROLL
   for (int i = 0; i < kRows * kKeyVectors; ++i) sums[i / kKeyVectors][i % kKeyVectors] = zero();
@@ -60,21 +101,25 @@ HWY_NOINLINE void score_group(const float* const* queries, const HeadRows& keys,
   const int64_t last = keys.count - 1;
   for (int64_t k = 0; k < keys.depth; k += 4) {
     const float* column = opaque(keys.first + k);
-    // Four turns use up a line of each key, so each asks for a quarter of as many.
-    const int64_t ahead = kRowsAhead + k % kFloatsPerLine / 4 * (kKeyGroup / 4);
+    // Four turns use up a line of each key, so each asks for a quarter as many.
+    const int64_t row = corner.row + (k >> 2 & 3) * (kKeyGroup / 4);
     RIDGELINE_UNROLL
-    for (int64_t j = 0; j < kKeyGroup / 4; ++j) prefetch(address_of(column, (ahead + j) * stride));
+    for (int64_t j = 0; j < kKeyGroup / 4; ++j) {
+      corner.lookahead.advance(corner.used + k * kKeyGroup + j * kFloatsPerLine, row + j, k);
+    }
     const auto address = [&](int64_t j) {
       return column + (kRagged ? HWY_MIN(j, last) : j) * stride;
     };
     RIDGELINE_UNROLL
     for (int v = 0; v < kKeyVectors; ++v) {
+      // Or GCC keeps the broadcasts of one vector for the next, on the stack.
+      asm volatile("" ::: "memory");
       Vec columns[4];
       load_columns(address, v * kLanes, columns);
       RIDGELINE_UNROLL
       for (int i = 0; i < 4 * kRows; ++i) {
         const int r = i % kRows;
-        multiply_into(sums[r][v], splat(opaque(queries[r])[k + i / kRows]), columns[i / kRows]);
+        multiply_into(sums[r][v], splat(queries[r][k + i / kRows]), columns[i / kRows]);
       }
     }
   }
@@ -93,11 +138,14 @@ constexpr decltype(&score_group<1, kRagged>) kScoreGroups[kQueryRows] = {
 void score_keys(std::span<const float* const> queries, const HeadRows& keys, float* out,
                 int64_t out_stride) {
   const auto rows = static_cast<int64_t>(queries.size());
+  if (keys.count <= 0) return;
+  const Lookahead lookahead(keys);
   for (int64_t j = 0; j < keys.count; j += kKeyGroup) {
+    const Corner corner{lookahead, j, 0, j * keys.depth};
     const HeadRows rest{keys.first + j * keys.stride, keys.stride, keys.count - j, keys.depth};
     const auto* groups = rest.count < kKeyGroup ? kScoreGroups<true> : kScoreGroups<false>;
     for (int64_t r = 0; r < rows; r += kQueryRows) {
-      groups[HWY_MIN(kQueryRows, rows - r) - 1](&queries[r], rest, out + r * out_stride + j,
+      groups[HWY_MIN(kQueryRows, rows - r) - 1](&queries[r], rest, corner, out + r * out_stride + j,
                                                 out_stride);
     }
   }
@@ -106,7 +154,8 @@ void score_keys(std::span<const float* const> queries, const HeadRows& keys, flo
 // Goes on with the chains in `out`. One vector may be short; several are whole.
 template <int kRows, int kVectors>
 HWY_NOINLINE void mix_tile(const float* weights, int64_t weight_stride, const HeadRows& values,
-                           float* out, int64_t out_stride) {
+                           const Corner& start, float* out, int64_t out_stride) {
+  const Corner corner = start;
   const int64_t count = kVectors == 1 ? HWY_MIN(kLanes, values.depth) : kLanes;
   const auto fetch = [&](const float* from)
                          HWY_ATTR { return kVectors == 1 ? load_first(from, count) : load(from); };
@@ -121,7 +170,8 @@ HWY_NOINLINE void mix_tile(const float* weights, int64_t weight_stride, const He
     const float* value = values.first + j * stride;
     RIDGELINE_UNROLL
     for (int64_t i = 0; i < kVectors * kLanes; i += kFloatsPerLine) {
-      prefetch(address_of(value, kRowsAhead * stride + i));
+      corner.lookahead.advance(corner.used + j * kVectors * kLanes + i, corner.row + j,
+                               corner.column + i);
     }
     Vec factors[kRows];
     RIDGELINE_UNROLL
@@ -155,6 +205,8 @@ void mix_values(const float* weights, int64_t weight_stride, int64_t rows, const
   for (int64_t r = 0; r < rows; ++r) {
     std::memset(out + r * out_stride, 0, values.depth * sizeof(float));
   }
+  if (values.count <= 0) return;
+  const Lookahead lookahead(values);
   for (int64_t j = 0; j < values.count; j += kValueRun) {
     for (int64_t r = 0; r < rows; r += kQueryRows) {
       const int64_t height = HWY_MIN(kQueryRows, rows - r);
@@ -162,9 +214,10 @@ void mix_values(const float* weights, int64_t weight_stride, int64_t rows, const
       for (int64_t i = 0; i < values.depth;) {
         const HeadRows run{values.first + j * values.stride + i, values.stride,
                            HWY_MIN(kValueRun, values.count - j), values.depth - i};
+        const Corner corner{lookahead, j, i, j * values.depth + i * run.count};
         const bool wide = run.depth >= width;
         kMixTiles[height - 1][wide ? 1 : 0](weights + r * weight_stride + j, weight_stride, run,
-                                            out + r * out_stride + i, out_stride);
+                                            corner, out + r * out_stride + i, out_stride);
         i += wide ? width : kLanes;
       }
     }

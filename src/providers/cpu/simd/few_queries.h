@@ -13,6 +13,7 @@ struct HeadRows {
   int64_t stride;
   int64_t count;
   int64_t depth;
+  int64_t following = 0;  // Further rows that will be read soon.
 };
 
 struct FewQueryRoutines {
