@@ -6,13 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 import ridgeline as rl
-from value_models import (
-    assert_agrees_everywhere,
-    assert_same,
-    counting,
-    parse,
-    steps_between_plans,
-)
+from value_models import assert_agrees_everywhere, assert_same, counting, parse
 
 NUMBERS = {"zero": 0, "one": 1, "two": 2, "last": -1}
 
@@ -124,8 +118,9 @@ def test_results_agree_with_onnx_runtime(name, tmp_path):
 @pytest.mark.parametrize("name", DISSOLVED)
 def test_known_positions_leave_one_plan(name):
     model = parse(DISSOLVED[name][0], **NUMBERS)
-    assert steps_between_plans(model) == []
-    assert rl.check(model)["compared_steps"] > 0  # It compares no step of a model in segments.
+    feed = DISSOLVED[name][1][0]
+    assert "runtime" not in {step["provider"] for step in rl.explain(model, inputs=feed)["steps"]}
+    assert rl.check(model, inputs=feed)["steps"] > 0  # It counts none in a model in segments.
 
 
 def test_a_session_tells_the_kinds_of_its_values():

@@ -58,7 +58,3 @@ def assert_agrees_everywhere(model, feeds, folder):
             assert_same(list(session.run(feed).values()), expected)
     assert rl.check(model, inputs=feeds[0])["ok"]
     assert rl.explain(model, inputs=feeds[0])["plan_id"]
-
-
-def steps_between_plans(model):
-    return [step["kernel"] for step in rl.explain(model)["steps"] if step["provider"] == "runtime"]

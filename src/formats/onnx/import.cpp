@@ -141,6 +141,7 @@ Outputs expand_wrapped(const FileNode& node, std::vector<Value*> inputs, Builder
   const auto on = [&](std::vector<Value*> values) {
     return expand(node, std::move(values), builder);
   };
+  if (is_dynamic(node)) throw NeedsSegments();
   if (is_sequence_operator(node) || node.op() == "Identity") return on(std::move(inputs));
   for (const Value* input : inputs) {
     if (input != nullptr && !input->type.is_tensor()) {

@@ -55,9 +55,14 @@ NgramCounter::NgramCounter(Options options)
     fail<ModelError>("its ngram_indexes must be a list of places in its result");
   }
   width_ = std::ranges::max(columns) + 1;
-  if (!options_.weights.empty() && std::ssize(options_.weights) < width_) {
-    fail<ModelError>("it has {} weights for {} results", options_.weights.size(), width_);
+  if (!options_.weights.empty() && options_.weights.size() != columns.size()) {
+    fail<ModelError>("it has {} weights for {} n-grams", options_.weights.size(), columns.size());
   }
+  std::map<int64_t, float> weights;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    weights[columns[i]] = options_.weights.empty() ? 1 : static_cast<float>(options_.weights[i]);
+  }
+  weights_.assign(weights.begin(), weights.end());
   const Sizes tokens = vocabulary_.places_of(options_.pool);
   Sizes bounds = options_.starts;
   bounds.push_back(std::ssize(tokens));
@@ -103,9 +108,8 @@ void NgramCounter::count_row(std::span<const int64_t> tokens, std::span<float> r
       }
     }
   }
-  for (size_t column = 0; column < row.size(); ++column) {
-    if (!options_.counts) row[column] = std::min(row[column], 1.0F);
-    if (!options_.weights.empty()) row[column] *= static_cast<float>(options_.weights[column]);
+  for (const auto& [column, weight] : weights_) {
+    row[column] = weight * (options_.counts ? row[column] : std::min(row[column], 1.0F));
   }
 }
 

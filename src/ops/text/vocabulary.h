@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -38,7 +39,7 @@ class NgramCounter {
     int64_t most_length = 1;
     int64_t most_skipped = 0;
     bool counts = true;           // Or else it only notes which occur.
-    std::vector<double> weights;  // For each column; empty for ones.
+    std::vector<double> weights;  // For each n-gram; empty for ones.
   };
 
   // Throws ModelError if the options do not agree.
@@ -58,6 +59,7 @@ class NgramCounter {
   Options options_;
   Vocabulary vocabulary_;
   int64_t width_ = 0;
+  std::vector<std::pair<int64_t, float>> weights_;  // Of the columns that are used.
 
   // A trie whose root is state 0: the state after a state and a token, and what each state counts.
   std::map<std::pair<int64_t, int64_t>, int64_t> next_;
