@@ -148,17 +148,22 @@ Tensor strings_of(nb::handle value, const std::string& name) {
   return tensor;
 }
 
-bool is_sequence_input(nb::handle value, const std::string& name, const Session* session) {
-  if (!PyList_Check(value.ptr()) && !PyTuple_Check(value.ptr())) return false;
-  if (session == nullptr) {
-    for (const nb::handle item : value) {
-      if (!PyArray_Check(item.ptr())) return false;
-    }
-    return true;
-  }
+// Null without a session, and for a name that it does not take.
+const TensorInfo* input_named(const Session* session, const std::string& name) {
+  if (session == nullptr) return nullptr;
   const auto input = std::ranges::find(session->inputs(), name, &TensorInfo::name);
-  return input != session->inputs().end() &&
-         (input->kind == ValueKind::kSequence || input->kind == ValueKind::kOptionalSequence);
+  return input == session->inputs().end() ? nullptr : &*input;
+}
+
+bool is_sequence(nb::handle value, const TensorInfo* input) {
+  if (!PyList_Check(value.ptr()) && !PyTuple_Check(value.ptr())) return false;
+  if (input != nullptr) {
+    return input->kind == ValueKind::kSequence || input->kind == ValueKind::kOptionalSequence;
+  }
+  for (const nb::handle item : value) {
+    if (!PyArray_Check(item.ptr())) return false;
+  }
+  return true;
 }
 
 // `convert(value, name)` makes each tensor, and adds to `arrays` what that borrows.
@@ -244,7 +249,10 @@ BorrowedTensors::BorrowedTensors(nb::handle mapping) {
 BorrowedTensors::BorrowedTensors(nb::handle mapping, const Session* session) {
   tensors_ = map_of(mapping, arrays_, [&](nb::handle value, const std::string& name) {
     if (value.is_none()) return Tensor();
-    return is_sequence_input(value, name, session) ? sequence(value, name) : tensor(value, name);
+    const TensorInfo* input = PyArray_Check(value.ptr()) ? nullptr : input_named(session, name);
+    const bool of_strings = input != nullptr && input->dtype == DType::kString;
+    return is_sequence(value, input) ? sequence(value, name, of_strings)
+                                     : tensor(value, name, of_strings);
   });
 }
 
@@ -255,15 +263,17 @@ Tensor BorrowedTensors::numbers(nb::object array, const std::string& name) {
                         PyArray_DATA(as_array(held)));
 }
 
-Tensor BorrowedTensors::tensor(nb::handle value, const std::string& name) {
+Tensor BorrowedTensors::tensor(nb::handle value, const std::string& name, bool of_strings) {
+  // Left to itself, NumPy makes an empty list floats, and every string as long as the longest.
+  if (of_strings && PyList_Check(value.ptr())) return strings_of(value, name);
   nb::object array = dense_array(value, name);
   return holds_text(array) ? strings_of(value, name) : numbers(std::move(array), name);
 }
 
-Tensor BorrowedTensors::sequence(nb::handle list, const std::string& name) {
+Tensor BorrowedTensors::sequence(nb::handle list, const std::string& name, bool of_strings) {
   std::vector<Tensor> items;
   for (const nb::handle item : list) {
-    items.push_back(tensor(item, name + "[" + std::to_string(items.size()) + "]"));
+    items.push_back(tensor(item, name + "[" + std::to_string(items.size()) + "]", of_strings));
   }
   try {
     const DType dtype = items.empty() ? DType::kUndefined : items[0].dtype();

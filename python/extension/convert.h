@@ -39,8 +39,8 @@ class BorrowedTensors {
 
  private:
   Tensor numbers(nb::object array, const std::string& name);
-  Tensor tensor(nb::handle value, const std::string& name);
-  Tensor sequence(nb::handle list, const std::string& name);
+  Tensor tensor(nb::handle value, const std::string& name, bool of_strings);
+  Tensor sequence(nb::handle list, const std::string& name, bool of_strings);
 
   std::vector<nb::object> arrays_;
   TensorMap tensors_;

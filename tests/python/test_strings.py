@@ -97,7 +97,7 @@ def test_padding_is_the_empty_string_and_results_are_the_callers():
     session = rl.Session(parse(text, **CONSTANTS))
     assert session.inputs[0].dtype == object
     for words in (["a"], []):
-        result = session.run({"x": strings(words)})
+        result = session.run({"x": words})
         assert_same(list(result.values()), [strings(["", *words, "", ""]), LABELS])
         result["all"][0] = "changed"
 
