@@ -1,4 +1,4 @@
-"""Sequences and optionals, inside a model and as its inputs and outputs; and the Scan of opset 8."""
+"""Sequences and optionals, in a model and as its inputs and outputs; and the Scan of opset 8."""
 
 import json
 import subprocess
@@ -42,8 +42,8 @@ DISSOLVED = {
         """(float[n, 3] x) => (float[?, ?] y, float[?, ?, ?] z) {
         lengths = Constant<value_ints=[1, 0, 2]>() s = SplitToSequence<axis=1>(x, lengths)
         t = SequenceInsert(s, x, last) u = SequenceErase(t, zero) y = ConcatFromSequence<axis=1>(u)
-        e = SequenceEmpty() f = SequenceInsert(e, x) minus = Neg(x) g = SequenceInsert(f, minus, zero)
-        z = ConcatFromSequence<axis=-1, new_axis=1>(g) }""",
+        e = SequenceEmpty() f = SequenceInsert(e, x) minus = Neg(x)
+        g = SequenceInsert(f, minus, zero) z = ConcatFromSequence<axis=-1, new_axis=1>(g) }""",
         matrices((2, 3), (1, 3)),
     ),
     "optional": (
@@ -56,7 +56,8 @@ DISSOLVED = {
 
 LISTS = [[counting(2, 3), counting(1, 3), counting(0, 3)], [counting(4, 3)]]
 COLLECTING = """(int64 m, float[n] x) => (seq(float[?]) s) { e = SequenceEmpty()
-    s = Loop(m, "", e) <body = g (int64 i, bool c, seq(float[?]) old) => (bool d, seq(float[?]) new) {
+    s = Loop(m, "", e) <body = g (int64 i, bool c, seq(float[?]) old)
+      => (bool d, seq(float[?]) new) {
       d = Identity(c) f = Cast<to=1>(i) item = Add(x, f) new = SequenceInsert(old, item) }> }"""
 EDITING = """(seq(float[?, 3]) s, int64 at, float[n, 3] x)
     => (seq(float[?, 3]) t, seq(float[?, 3]) u, float[?, 3] y, float[?, 3] all, int64 count) {
@@ -95,7 +96,8 @@ BETWEEN_PLANS = {
     "map": (
         """(seq(float[?, 3]) s, float[3] x) => (seq(float[?, 3]) t, seq(int64[2]) shapes) {
         t, shapes = SequenceMap(s, x) <body = g (float[?, 3] item, float[3] v)
-          => (float[?, 3] r, int64[2] shape) { p = Mul(item, v) r = Add(p, x) shape = Shape(item) }> }""",
+          => (float[?, 3] r, int64[2] shape) {
+          p = Mul(item, v) r = Add(p, x) shape = Shape(item) }> }""",
         [{"s": s, "x": counting(3)} for s in LISTS],
     ),
     "choose a list": (
@@ -121,6 +123,15 @@ def test_known_positions_leave_one_plan(name):
     feed = DISSOLVED[name][1][0]
     assert "runtime" not in {step["provider"] for step in rl.explain(model, inputs=feed)["steps"]}
     assert rl.check(model, inputs=feed)["steps"] > 0  # It counts none in a model in segments.
+
+
+def test_a_list_too_long_for_a_plan_is_continued_by_the_run():
+    inserts = " ".join(f"s{i + 1} = SequenceInsert(s{i}, x)" for i in range(1100))
+    model = parse(
+        f"(float[2] x) => (s1100) {{ s0 = SequenceConstruct(w) {inserts} }}", w=-counting(2)
+    )
+    items = rl.Session(model).run({"x": counting(2)})["s1100"]
+    assert_same(np.stack(items), np.stack([-counting(2)] + [counting(2)] * 1100))
 
 
 def test_a_session_tells_the_kinds_of_its_values():
@@ -240,7 +251,8 @@ def test_the_command_takes_and_writes_a_file_for_each_item(tmp_path):
 @pytest.mark.parametrize("direction", [0, 1])
 def test_the_scan_of_opset_8_takes_a_length_for_each_sample(direction, tmp_path):
     model = parse(
-        f"""(int64[b] lengths, float[b, 2] s, float[b, t, 2] x) => (float[b, 2] y, float[b, t, 2] z) {{
+        f"""(int64[b] lengths, float[b, 2] s, float[b, t, 2] x)
+        => (float[b, 2] y, float[b, t, 2] z) {{
         y, z = Scan(lengths, s, x) <num_scan_inputs=1, directions=[{direction}],
           body = g (float[2] sum, float[2] step) => (float[2] next, float[2] seen) {{
             next = Add(sum, step) seen = Mul(next, w) }}> }}""",

@@ -28,7 +28,8 @@ MODELS = {
         [{"x": np.sin(counting(3, 2000))}],
     ),
     "select": (
-        """(string[n, 3] x) => (string[?, ?] y, bool[?, ?] same) { k = Constant<value_string="one">()
+        """(string[n, 3] x) => (string[?, ?] y, bool[?, ?] same) {
+        k = Constant<value_string="one">()
         same = Equal(x, k) joined = StringConcat(x, dash) y = Where(same, joined, x) }""",
         ANY_WORDS,
     ),
@@ -53,7 +54,8 @@ MODELS = {
     ),
     "bag of words": (
         """(string[1] x) => (float[?, ?] y) { words, count = StringSplit(x)
-        kept = StringNormalizer<case_change_action="LOWER", stopwords=["The"], locale="C.UTF-8">(words)
+        kept = StringNormalizer<case_change_action="LOWER", stopwords=["The"],
+          locale="C.UTF-8">(words)
         f = TfIdfVectorizer<mode="TFIDF", min_gram_length=1, max_gram_length=3, max_skip_count=2,
           pool_strings=["öl", "b", "öl", "b", "b", "b", "b", "öl", "b"], ngram_counts=[0, 2, 6],
           ngram_indexes=[4, 0, 1, 3, 2], weights=[0.5, 2.0, 3.0, 4.0, 5.0]>(kept)
@@ -63,7 +65,8 @@ MODELS = {
     "labels": (
         """(string[n, 3] x) => (int64[?, ?] codes, string[?, ?] y) {
         codes = ai.onnx.ml.CategoryMapper<cats_strings=["one", "四"], cats_int64s=[1, 4]>(x)
-        y = ai.onnx.ml.LabelEncoder<keys_int64s=[4], values_strings=["four"], default_string="?">(codes) }""",
+        y = ai.onnx.ml.LabelEncoder<keys_int64s=[4], values_strings=["four"],
+          default_string="?">(codes) }""",
         ANY_WORDS,
     ),
 }
@@ -224,7 +227,7 @@ def test_random_patterns_match_as_in_python():
 @pytest.mark.parametrize(
     ("pattern", "good", "bad"),
     [
-        (r"(?i)straße σ+ [^k]", "STRAßE Σςσ x", "straße σ K"),
+        (r"(?i)straße ς+ [^k]", "STRAßE Σς\u03c3 x", "straße ς K"),
         (r"a(?i)b|c", "C", "Ab"),
         (r"(?ms)^a$.^b\z", "a\nb", "a b"),
         (r"[[:upper:][:^ascii:]]+[]-]", "AÉ]", "Aa]"),

@@ -1,4 +1,4 @@
-"""Models in ONNX's text form, and comparing sequences, optionals and strings with ONNX Runtime's."""
+"""Models in ONNX's text form, and comparing values of any kind with ONNX Runtime's."""
 
 import numpy as np
 import onnx
