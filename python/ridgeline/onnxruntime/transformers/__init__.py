@@ -1,0 +1,1 @@
+"""What Optimum needs of `onnxruntime.transformers` to run a model."""
