@@ -66,7 +66,8 @@ def main() -> None:
         if arguments.column not in texts.columns():
             parser.error(f"there is no column '{arguments.column}'; use one of {texts.columns()}")
         rows = texts.count()
-        embedded = texts.map_batches(
+        # An actor takes a whole block at a time, and a file of short texts is read as one.
+        embedded = texts.repartition(target_num_rows_per_block=256).map_batches(
             Embedder,
             fn_constructor_args=(SharedModel(path), tokenizer, arguments.column),
             batch_size=64,

@@ -38,9 +38,10 @@ class Witness(Embedder):
 
     def __call__(self, batch):
         (self.folder / f"node-{self.node}").touch()
-        deadline = time.monotonic() + 120
-        while len(list(self.folder.glob("node-*"))) < 2 and time.monotonic() < deadline:
-            time.sleep(0.05)  # Or one node could finish before the other has started.
+        deadline = time.monotonic() + 240
+        while len(list(self.folder.glob("node-*"))) < 2:  # Or one node might do all the work.
+            assert time.monotonic() < deadline, "the other node was given no rows"
+            time.sleep(0.05)
         result = super().__call__(batch)
         if 100 in batch["id"] and not (self.folder / "killed").exists():
             (self.folder / "killed").touch()
@@ -58,13 +59,12 @@ def embedded(cluster_processes, tmp_path_factory):
     folder = tmp_path_factory.mktemp("embedded")
     path, tokenizer = fetch_minilm()
     texts = sample_texts(192)
-    pq.write_table(pa.table({"id": range(len(texts)), "text": texts}), folder / "texts.parquet")
+    table = pa.table({"id": range(len(texts)), "text": texts})
     private = shutil.copy(path, folder / "model.onnx")
     shared = SharedModel(private)
     private.unlink()  # No actor can have read it.
     rows = (
-        ray.data.read_parquet(str(folder / "texts.parquet"), override_num_blocks=12)
-        .materialize()
+        ray.data.from_arrow([table.slice(start, 16) for start in range(0, len(table), 16)])
         .map_batches(
             Witness,
             fn_constructor_args=(shared, tokenizer, "text"),
