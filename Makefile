@@ -2,6 +2,7 @@
 #
 #   make demo      rank a few sentences with MiniLM
 #   make test      the C++ and Python tests; ARGS go to pytest
+#   make test-huge tensors past 2^31 elements and a model past 2 GB; needs 10 GB of memory
 #   make bench     the benchmark suite; ARGS go to `python -m bench`
 #   make zoo       more models beside ONNX Runtime; ARGS go to `python -m bench.zoo`
 #   make lint      check formatting, and run the linters
@@ -36,7 +37,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export CTEST_PARALLEL_LEVEL := $(JOBS)
 
 .NOTPARALLEL:
-.PHONY: build demo test bench zoo lint format sanitize parity parity-minilm test-install \
+.PHONY: build demo test test-huge bench zoo lint format sanitize parity parity-minilm test-install \
   threads fuzz test-aarch64 packages test-packages lint-packages configure package clean \
   libraries bench-libraries test-ray demo-ray
 
@@ -49,6 +50,9 @@ demo: package $(VENV)/demo.installed
 test: test-packages build $(VENV)/test.installed
 	ctest --preset release
 	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" $(VENV)/bin/python -m pytest $(ARGS)
+
+test-huge: package $(VENV)/test.installed
+	$(VENV)/bin/python -m pytest tests/huge $(ARGS)
 
 bench: package $(VENV)/bench.installed
 	$(VENV)/bin/python -m bench $(ARGS)

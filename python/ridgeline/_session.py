@@ -164,12 +164,12 @@ class Session:
     ) -> dict[str, NDArray[Any]]:
         """Returns the named outputs, or all of them in the model's order.
 
-        A sequence is a list of arrays, an empty optional is None, and strings are arrays of objects.
+        A sequence is a list of arrays, an empty optional is None, and strings are object arrays.
         Inputs are never converted to another element type, and never written to. The GIL is
         released while the model runs.
 
         The run stops with `Cancelled` after `timeout` seconds or once `cancel` is cancelled, and
-        with `KeyboardInterrupt` on Ctrl-C. Each takes effect between two steps or iterations.
+        with `KeyboardInterrupt` on Ctrl-C. Each takes effect within a step too.
 
         A `state` feeds the model's past and takes in its present, which is then returned only if
         it is named. The mask and the positions may be left out. With `last_token_only`, only the

@@ -14,6 +14,7 @@
 #include "base/os/fork.h"
 #include "base/os/memory.h"
 #include "base/os/threads.h"
+#include "base/sizes.h"
 
 namespace ridgeline {
 
@@ -40,6 +41,8 @@ namespace {
 
 // Long enough to bridge the gap between steps and between back-to-back runs.
 constexpr auto kSpinTime = std::chrono::milliseconds(1);
+
+constexpr int64_t kMostTasks = int64_t{1} << 31;
 
 struct Job {
   Team::Function function;
@@ -218,6 +221,14 @@ void Team::release_worker() {
 }
 
 void Team::run(int64_t count, const void* context, Function function) {
+  if (count > kMostTasks) {  // A share could not hold their numbers, so each takes several.
+    const int64_t each = ceil_div(count, kMostTasks);
+    return for_each(ceil_div(count, each), [&](int64_t bundle, int member) {
+      for (int64_t task = bundle * each; task < std::min(count, (bundle + 1) * each); ++task) {
+        function(context, task, member);
+      }
+    });
+  }
   // More busy threads than cores would only wait for one another, unless this run asked for them.
   const int limit = std::max(usable_cores(), threads_);
   while (!workers_.empty() && pool_.load > limit) release_worker();

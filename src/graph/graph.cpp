@@ -46,7 +46,13 @@ std::string Value::label() const { return name.empty() ? fmt::format("%{}", id) 
 std::string Node::describe() const {
   std::string text(op->name);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    text += (i == 0 ? " of " : ", ") + inputs[i]->type.to_string();
+    // A size can be an expression of pages, which would bury the cause that follows.
+    constexpr size_t kLongestType = 400;
+    std::string type = inputs[i]->type.to_string();
+    if (const size_t cut = type.find(' ', kLongestType); cut != std::string::npos) {
+      type = type.substr(0, cut) + " ...]";
+    }
+    text += (i == 0 ? " of " : ", ") + type;
   }
   return origins.empty() ? text : fmt::format("node '{}' ({})", origins.back(), text);
 }

@@ -10,7 +10,7 @@ import ridgeline as rl
 from small_models import DENSE, RESHAPE, WEIGHT, assert_dense, floats, model
 
 
-def in_threads(work, count=6):
+def in_threads(work, count=8):
     with ThreadPoolExecutor(count) as pool:
         return list(pool.map(work, range(count)))
 

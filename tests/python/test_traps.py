@@ -131,3 +131,10 @@ def test_a_default_is_overridden_for_one_run_only(options):
     session = s.session(y, **options)
     for feed, expected in [(s.feed, [20, 32]), ({x: s.feed[x]}, [12, 24])] * 2:
         assert_array_equal(session.run(feed)[y], expected)
+
+
+def test_a_grid_of_one_element_lies_in_the_middle(options):
+    s = Sketch()
+    identity = s.input([[[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]])
+    grid = s.AffineGrid(identity, np.array([1, 1, 1, 3]), align_corners=1)
+    assert_array_equal(s.run(grid, **options)[0], [[[[-1, 0], [0, 0], [1, 0]]]])

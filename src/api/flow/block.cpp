@@ -8,6 +8,7 @@
 
 #include "api/engine.h"
 #include "api/flow/walk.h"
+#include "base/fail.h"
 #include "base/os/fork.h"
 #include "formats/onnx/import_node.h"
 #include "formats/onnx/sequences.h"
@@ -17,6 +18,9 @@ namespace {
 
 // One stage needs several where a size is sometimes 0 or 1, or a loop's first pass differs.
 constexpr size_t kMaxSegments = 32;
+
+// Each stage lists all the nodes that are left, so a long chain of them costs its square.
+constexpr int64_t kMaxStagedNodes = 4'000'000;
 
 bool fits(const PlannedSegment& segment, std::span<const Held> values) {
   return std::ranges::all_of(segment.cut.reads, [&](const onnx::Segment::Read& read) {
@@ -69,7 +73,14 @@ Block::Block(const Engine& engine, const onnx::Model& model, const onnx::ImportO
 }
 
 Stage* Block::stage_of(const std::vector<const onnx::FileNode*>& nodes) {
-  return nodes.empty() ? nullptr : &stages_.try_emplace(nodes, Stage{nodes}).first->second;
+  if (nodes.empty()) return nullptr;
+  if (const auto known = stages_.find(nodes); known != stages_.end()) return &known->second;
+  if (staged_nodes_ + std::ssize(nodes) > kMaxStagedNodes) {
+    fail<ModelError>("it has too many segments, past the limit of {} nodes in all; split the model",
+                     kMaxStagedNodes);
+  }
+  staged_nodes_ += std::ssize(nodes);
+  return &stages_.emplace(nodes, Stage{nodes}).first->second;
 }
 
 NodeRunner Block::runner_of(const onnx::FileNode& node) const {

@@ -87,6 +87,7 @@ class Block {
   std::map<const onnx::FileNode*, Dynamic> dynamic_;
   std::mutex mutex_;  // For the stages and their lists.
   std::map<std::vector<const onnx::FileNode*>, Stage> stages_;
+  int64_t staged_nodes_ = 0;
   Stage* first_ = nullptr;
 };
 
