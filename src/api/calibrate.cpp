@@ -51,19 +51,23 @@ void require_writable(const std::filesystem::path& path) {
   const os::StagedFile rehearsal(path, {});
 }
 
+std::string quoted_list(const std::vector<std::string>& names) {
+  std::string list;
+  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + toml_quoted(name);
+  return list;
+}
+
 // It states every figure, so that it means the same on any machine.
 std::string device_file_text(const Device& device) {
   const DeviceRoofline& roofline = device.roofline;
-  std::string derived;
-  for (const std::string& key : roofline.derived) {
-    derived += (derived.empty() ? "" : ", ") + toml_quoted(key);
-  }
   std::string text = fmt::format(
-      "description = {}\nclass = {}\norigin = {}\nderived = [{}]\ncores = {}\nl1_kib = {}\n"
+      "description = {}\nclass = {}\nextensions = [{}]\norigin = {}\nderived = [{}]\ncores = "
+      "{}\nl1_kib = {}\n"
       "l2_mib = {}\nmemory_gib = {:.2f}\nbandwidth_gb_per_s = {:.4g}\n\n[peak_tflops]\n",
       toml_quoted(device.description), toml_quoted(device.device_class.chain.front()),
-      toml_quoted(roofline.origin), derived, device.cores,
-      static_cast<double>(device.l1_bytes) / 0x1p10, static_cast<double>(device.l2_bytes) / 0x1p20,
+      quoted_list(device.extensions), toml_quoted(roofline.origin), quoted_list(roofline.derived),
+      device.cores, static_cast<double>(device.l1_bytes) / 0x1p10,
+      static_cast<double>(device.l2_bytes) / 0x1p20,
       static_cast<double>(device.memory_bytes) / 0x1p30, roofline.bytes_per_second / 1e9);
   for (const auto& [unit, peak] : roofline.peaks) {
     text += fmt::format("{} = {:.4g}\n", to_string(unit), peak / 1e12);

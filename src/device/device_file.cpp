@@ -9,6 +9,7 @@
 #include "base/thread_pool.h"
 #include "device/calibration.h"
 #include "device/device_class.h"
+#include "device/extensions.h"
 #include "device/host.h"
 #include "device/units.h"
 
@@ -30,7 +31,7 @@ std::vector<std::string> figure_keys() {
 void check_keys(const TomlValue& root) {
   std::vector<std::string> keys = figure_keys();
   keys.insert(keys.begin(), {"name", "description", "base", "class", "origin", "derived", "unknown",
-                             "peak_tflops", "calibration"});
+                             "peak_tflops", "extensions", "calibration"});
   for (const char* key : {"parent", "rules", "routes", "families"}) {
     if (const TomlValue* entry = root.find(key)) {
       entry->refuse(
@@ -96,7 +97,8 @@ class Figures {
   void read_peaks(const TomlValue& table) {
     table.allow_only(unit_names());
     auto& peaks = device_.roofline.peaks;
-    if (peaks.empty()) table.at("fp32");
+    const bool is_first = peaks.empty();
+    if (is_first) table.at("fp32");
     for (const ComputeUnit unit : kComputeUnits) {
       const TomlValue* value = table.find(to_string(unit));
       if (value == nullptr) continue;
@@ -107,6 +109,10 @@ class Figures {
       } else {
         peaks[unit] = value->number(1e-6, 1e9) * 1e12;
       }
+    }
+    // Every processor can multiply bytes, so its file need not say so.
+    if (is_first && is_cpu(device_) && table.find("int8") == nullptr) {
+      peaks[ComputeUnit::kInt8] = kInt8Speedup * peaks.at(ComputeUnit::kFp32);
     }
   }
 
@@ -132,6 +138,20 @@ class Figures {
   Device& device_;
   std::vector<std::string> stated_;
 };
+
+void read_extensions(const TomlValue& root, Device& device) {
+  const TomlValue* list = root.find("extensions");
+  if (list == nullptr) return;
+  const std::vector<std::string> known{std::string(kAvx512Bf16), std::string(kAvx512Vnni),
+                                       std::string(kAvxVnni)};
+  device.extensions.clear();
+  for (const TomlValue& name : list->elements()) {
+    if (std::ranges::count(known, name.text()) == 0) {
+      name.refuse(unknown_name_message("extension", name.text(), known));
+    }
+    device.extensions.push_back(name.text());
+  }
+}
 
 // A base's calibration does not hold for a device that is made faster or slower than it.
 void apply_calibration(const TomlValue& root, Device& device) {
@@ -163,6 +183,7 @@ void apply_device_file(const Source& source, Device& device) {
   }
   Figures figures(root, device);
   figures.read();
+  read_extensions(root, device);
 
   // The source of a base's figures must not vouch for those that replace them.
   std::string& origin = device.roofline.origin;

@@ -25,8 +25,10 @@ namespace ridgeline {
     using enum ComputeUnit;
     return std::array{
         Extension{kAvx512Bf16, "avx512", kBf16, 2, known && cpuinfo_has_x86_avx512bf16()},
-        Extension{kAvx512Vnni, "avx512", kInt8, 4, known && cpuinfo_has_x86_avx512vnni()},
-        Extension{kAvxVnni, "avx2", kInt8, 4, known && cpuinfo_has_x86_avx2() && avx_vnni}};
+        Extension{kAvx512Vnni, "avx512", kInt8, kInt8Speedup,
+                  known && cpuinfo_has_x86_avx512vnni()},
+        Extension{kAvxVnni, "avx2", kInt8, kInt8Speedup,
+                  known && cpuinfo_has_x86_avx2() && avx_vnni}};
   }();
   return table;
 #else
@@ -43,7 +45,8 @@ const Extension* find_extension(std::string_view name) {
 bool has_extension(const Device& device, std::string_view name) {
   const Extension* extension = find_extension(name);
   return extension != nullptr && extension->instructions == device.instructions &&
-         has_unit(device.roofline, extension->unit);
+         has_unit(device.roofline, extension->unit) &&
+         (extension->unit != ComputeUnit::kInt8 || std::ranges::count(device.extensions, name) > 0);
 }
 
 bool runs_all_kernels(const Device& device) {

@@ -1,5 +1,6 @@
-// Instructions that some processors add to an instruction set. Each is one of a device's units, so
-// a device file says that it has an extension by stating that unit's peak.
+// Instructions that some processors add to an instruction set. One that brings a unit of its own
+// is there if the device has that unit. But every processor can multiply bytes, so a device must
+// name its VNNI among its extensions.
 #pragma once
 
 #include <span>
@@ -12,6 +13,9 @@ namespace ridgeline {
 inline constexpr std::string_view kAvx512Bf16 = "avx512_bf16";
 inline constexpr std::string_view kAvx512Vnni = "avx512_vnni";
 inline constexpr std::string_view kAvxVnni = "avx_vnni";
+
+// A bound on a processor's int8 peak over that of fp32, with or without VNNI.
+inline constexpr double kInt8Speedup = 4;
 
 struct Extension {
   std::string_view name;

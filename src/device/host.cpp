@@ -115,6 +115,7 @@ Device host_device(std::string_view name) {
   DeviceRoofline& roofline = device.roofline;
   for (const Extension& extension : extensions()) {
     if (!extension.present || extension.instructions != device.instructions) continue;
+    device.extensions.emplace_back(extension.name);
     roofline.peaks[extension.unit] = extension.speedup * roofline.peaks.at(ComputeUnit::kFp32);
   }
   for (auto& [unit, peak] : roofline.peaks) peak *= device.cores;

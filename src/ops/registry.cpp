@@ -14,6 +14,7 @@
 #include "ops/linalg.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
+#include "ops/quantize.h"
 #include "ops/recode.h"
 #include "ops/recurrence.h"
 #include "ops/reduce.h"
@@ -111,6 +112,12 @@ struct Registry {
                              &kCumSum,
                              &kCumProd,
                              &kLogCumSumExp,
+                             &kQuantize,
+                             &kRequantize,
+                             &kDequantizeByte,
+                             &kDynamicQuantize,
+                             &kIntegerMatMul,
+                             &kIntegerConv,
                              &kMatMul,
                              &kConv,
                              &kMaxPool,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <tuple>
 
 #include "base/fail.h"
 #include "device/units.h"
@@ -82,14 +83,14 @@ class Coverer {
  private:
   Unit best_of(const std::string& provider, const Node& node, std::string& refusal) const {
     Unit unit;
-    // The faster unit gains more than any fusion.
-    std::pair<double, size_t> best;
+    // The faster unit gains more than any fusion, and so does an extension of one unit.
+    std::tuple<double, bool, size_t> best;
     for (const Kernel* kernel : registry_.starting_with(node.op->name)) {
       const KernelDescriptor& descriptor = kernel->descriptor;
       if (!runs_on(*kernel, provider, device_)) continue;
-      const std::pair merit(
+      const std::tuple merit(
           descriptor.unit ? peak_of(device_.roofline, *descriptor.unit) : plain_peak_,
-          descriptor.implements.size());
+          !descriptor.target.extension.empty(), descriptor.implements.size());
       if (merit < best || (!options_.optimize && descriptor.implements.size() > 1)) continue;
       std::optional<Chain> chain = follow(node, descriptor.implements);
       if (!chain || !has_constants_to_pack(*kernel, *chain) || !takes_formats(*kernel, *chain) ||

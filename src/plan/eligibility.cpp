@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "device/extensions.h"
 #include "device/units.h"
 #include "plan/verdict.h"
 
@@ -18,6 +19,9 @@ std::string other_obstacle(const KernelDescriptor& kernel, const Device& device)
   const DeviceClass& given = device.device_class;
   if (kernel.unit && !has_unit(device.roofline, *kernel.unit)) {
     return fmt::format("the device has no {} unit", to_string(*kernel.unit));
+  }
+  if (!kernel.target.extension.empty() && !has_extension(device, kernel.target.extension)) {
+    return fmt::format("the device lacks the {} instructions", kernel.target.extension);
   }
   for (const std::string& family : kernel.families) {
     if (std::ranges::count(given.families, family, &Resolved::Family::name) == 0) {

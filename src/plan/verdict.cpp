@@ -6,6 +6,7 @@
 #include "device/units.h"
 #include "graph/formats.h"
 #include "graph/rounding.h"
+#include "ops/quantize.h"
 
 namespace ridgeline {
 namespace {
@@ -20,7 +21,14 @@ bool is_weight(const Value* value) {
   return value->is_constant() && value->rank() > 0 && holds_numbers(value);
 }
 
+// Only a product multiplies bytes as bytes. Any other step moves them, or makes floats of them.
+DType plain_arithmetic(DType dtype) { return ops::is_byte(dtype) ? DType::kFloat32 : dtype; }
+
 ChainFormats stated_formats(const Chain& chain) {
+  if (!chain.nodes.empty() && ops::is_integer_product(*chain.nodes[0])) {
+    const Value* right = chain.inputs[1];
+    return {chain.inputs[0]->dtype(), right->dtype(), is_weight(right) ? chain.nodes[0] : nullptr};
+  }
   // A node that states its precision asks for its operands to be rounded to that.
   if (!chain.nodes.empty() && chain.nodes[0]->attributes.has("precision")) {
     return {chain.nodes[0]->attributes.dtype("precision")};
@@ -28,11 +36,13 @@ ChainFormats stated_formats(const Chain& chain) {
   for (const Node* node : chain.nodes) {
     if (std::ranges::none_of(node->inputs, is_weight)) continue;
     if (const std::optional<NodeFormats> formats = formats_of(*node)) {
-      return {formats->activations.element, formats->weights.element, node};
+      const DType activations = formats->activations.element;
+      return {has_declared_format(*node) ? activations : plain_arithmetic(activations),
+              formats->weights.element, node};
     }
   }
   const auto numbers = std::ranges::find_if(chain.inputs, holds_numbers);
-  return {(numbers != chain.inputs.end() ? *numbers : chain.outputs[0])->dtype()};
+  return {plain_arithmetic((numbers != chain.inputs.end() ? *numbers : chain.outputs[0])->dtype())};
 }
 
 }  // namespace

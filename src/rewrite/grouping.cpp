@@ -10,6 +10,7 @@
 
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
+#include "ops/quantize.h"
 #include "ops/window.h"
 #include "rewrite/group_program.h"
 #include "rewrite/passes.h"
@@ -21,10 +22,25 @@ namespace {
 constexpr size_t kMaxInstructions = 64;
 constexpr size_t kMaxPorts = 16;
 
+bool dequantizes_alone(const Value* value) {
+  const Node* node = value->producer;
+  return node != nullptr && node->is(ops::kDequantizeByte) && node->inputs[0]->only_user() == node;
+}
+
+// Codes are a quarter the size of their values, so if either must be stored, a group ends at the
+// codes. Where several meet, as in a residual sum, the group of the first goes on.
+bool follows_its_codes(const Node& dequantize) {
+  const Value* values = dequantize.output();
+  const Node* user = values->only_user();
+  return dequantizes_alone(values) &&
+         (user == nullptr || *std::ranges::find_if(user->inputs, dequantizes_alone) == values);
+}
+
 // Whether the node could be in one group with the producer of this input.
 bool continues(const Node& node, const Value& input) {
   return node.op->is_elementwise() && input.producer != nullptr &&
-         input.producer->op->is_elementwise() && input.shape() == node.output()->shape();
+         input.producer->op->is_elementwise() && input.shape() == node.output()->shape() &&
+         (!node.is(ops::kDequantizeByte) || follows_its_codes(node));
 }
 
 // The nodes in order, except that one that continues a group comes as soon as its inputs are there,
@@ -63,7 +79,9 @@ std::vector<Node*> eager_order(const Graph& graph) {
 const Node* product_ahead_of(const Node& node) {
   for (const Value* input : node.inputs) {
     const Node* producer = input->producer;
-    if (producer != nullptr && (producer->is(ops::kMatMul) || producer->is(ops::kConv)) &&
+    if (producer != nullptr &&
+        (producer->is(ops::kMatMul) || producer->is(ops::kConv) ||
+         ops::is_integer_product(*producer)) &&
         input->shape() == node.output()->shape()) {
       return producer;
     }

@@ -6,6 +6,7 @@
 #include "ops/dequantize.h"
 #include "rewrite/coded_weights.h"
 #include "rewrite/passes.h"
+#include "rewrite/quantized.h"
 #include "rewrite/rotary.h"
 #include "rewrite/widening.h"
 
@@ -32,6 +33,7 @@ std::vector<AppliedRewrite> rewrite(Graph& graph, const RewriteOptions& options)
   using namespace rewriting;
   Editor editor(graph, options);
   remove_unused(editor);
+  if (has_dequantize(graph)) raise_quantized(editor);
 
   // Patterns wait until shape arithmetic and duplicates no longer count as users of their parts.
   std::vector<Rule> rules;
@@ -52,11 +54,12 @@ std::vector<AppliedRewrite> rewrite(Graph& graph, const RewriteOptions& options)
 
   const size_t unmerged = editor.applied_count();
   merge_matmuls(editor);
+  merge_integer_matmuls(editor);
   if (editor.applied_count() != unmerged) sweep(editor, folding_rules());
 
   if (has_dequantize(graph)) {
     rules = canonical;
-    append(rules, {leftover_dequantize_rules()});
+    append(rules, {byte_rules(), leftover_dequantize_rules()});
     sweep(editor, rules);
   }
   group_elementwise(editor);

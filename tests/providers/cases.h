@@ -20,6 +20,7 @@ struct KernelCase {
 void add_product_cases(std::vector<KernelCase>& cases);
 void add_coded_cases(std::vector<KernelCase>& cases);
 void add_window_cases(std::vector<KernelCase>& cases);
+void add_integer_cases(std::vector<KernelCase>& cases);
 void add_row_cases(std::vector<KernelCase>& cases);
 void add_linalg_cases(std::vector<KernelCase>& cases);
 void add_sequence_cases(std::vector<KernelCase>& cases);

@@ -28,6 +28,7 @@ std::vector<KernelCase> all_cases() {
                          add_movement_cases, add_sequence_cases, add_linalg_cases})
     add(cases);
   add_rounded_cases(cases);
+  add_integer_cases(cases);
   return cases;
 }
 
@@ -109,7 +110,8 @@ bool offers(const Device& device, const std::string& name, bool extended) {
 }
 
 Device without_extensions(Device device) {
-  for (const Extension& extension : extensions()) device.roofline.peaks.erase(extension.unit);
+  device.extensions.clear();
+  device.roofline.peaks.erase(ComputeUnit::kBf16);
   return device;
 }
 

@@ -5,6 +5,7 @@
 
 #include "formats/onnx/dynamic.h"
 #include "formats/onnx/eager.h"
+#include "formats/onnx/expand/integer_products.h"
 #include "formats/onnx/expand/random.h"
 #include "formats/onnx/expand/weight_only.h"
 #include "formats/onnx/sequences.h"
@@ -41,6 +42,7 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Previews", kPreviewDomain, preview_operators},
     {"ONNX Runtime's", "com.microsoft", microsoft_operators},
     {"ONNX Runtime's", "com.microsoft", microsoft_attention_operators},
+    {"ONNX Runtime's", "com.microsoft", microsoft_quantized_operators},
     {"ONNX Runtime's", "com.microsoft", weight_only_operators},
     {"TensorRT's", "trt", tensorrt_operators},
 });

@@ -11,6 +11,7 @@
 #include "providers/cpu/prefetch.h"
 #include "providers/cpu/routines.h"
 #include "providers/cpu/simd/exact_loops.h"
+#include "providers/cpu/simd/quantize.h"
 
 namespace ridgeline::cpu {
 namespace {
@@ -96,10 +97,14 @@ BlockProgram::BlockProgram(const Program& program, const Device& device)
     types.reserve(source.operands.size());
     for (const int operand : source.operands) types.push_back(program.dtype_of(operand));
     // The last operand has the type of the data; only a condition comes before it with another.
-    const VectorLoop loop = types.back() == DType::kFloat32
-                                ? loops_.find(source.op->name)
-                                : routines_for<ExactLoopRoutines>(device.instructions)
-                                      .find(source.op->name, types.back(), source.dtype);
+    VectorLoop loop = types.back() == DType::kFloat32
+                          ? loops_.find(source.op->name)
+                          : routines_for<ExactLoopRoutines>(device.instructions)
+                                .find(source.op->name, types.back(), source.dtype);
+    if (loop == nullptr) {  // The last operand of a quantisation is its zero point.
+      loop = routines_for<QuantizeRoutines>(device.instructions)
+                 .find(source.op->name, types.back() == DType::kInt8);
+    }
     const ElementLoop half_cast =
         source.op == &ops::kCast ? find_half_cast(types[0], source.dtype, device) : nullptr;
     instructions_.push_back(

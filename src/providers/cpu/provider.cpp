@@ -59,14 +59,34 @@ void add_kernel(const KernelSpec& spec, std::span<const std::string_view> instru
 }  // namespace
 
 void add_kernels(KernelRegistry& registry, std::span<const std::string_view> instruction_sets) {
-  for (const auto family :
-       {matmul_kernels,      coded_matmul_kernels, coded_int8_kernels, coded_gather_kernels,
-        narrow_cast_kernels, convolution_kernels,  winograd_kernels,   depthwise_kernels,
-        separable_kernels,   pool_kernels,         attention_kernels,  softmax_kernels,
-        normalize_kernels,   elementwise_kernels,  reduce_kernels,     gather_kernels,
-        movement_kernels,    source_kernels,       recurrence_kernels, resample_kernels,
-        gram_kernels,        cholesky_kernels,     matvec_kernels,     rotary_kernels,
-        cache_write_kernels}) {
+  for (const auto family : {matmul_kernels,
+                            coded_matmul_kernels,
+                            coded_int8_kernels,
+                            coded_gather_kernels,
+                            narrow_cast_kernels,
+                            convolution_kernels,
+                            winograd_kernels,
+                            depthwise_kernels,
+                            separable_kernels,
+                            pool_kernels,
+                            attention_kernels,
+                            softmax_kernels,
+                            normalize_kernels,
+                            elementwise_kernels,
+                            reduce_kernels,
+                            gather_kernels,
+                            movement_kernels,
+                            source_kernels,
+                            recurrence_kernels,
+                            resample_kernels,
+                            gram_kernels,
+                            cholesky_kernels,
+                            matvec_kernels,
+                            integer_product_kernels,
+                            integer_stencil_kernels,
+                            dynamic_quantize_kernels,
+                            rotary_kernels,
+                            cache_write_kernels}) {
     for (const KernelSpec& spec : family()) add_kernel(spec, instruction_sets, registry);
   }
 }

@@ -59,6 +59,8 @@ void add_kernels(KernelRegistry& registry) {
     Kernel kernel{describe(op->name, Layout::kRowMajor, Layout::kRowMajor),
                   [](const Chain&) { return true; },
                   [](const LoadContext& context) { return std::make_unique<Evaluate>(context); }};
+    if (op->spans_batch) kernel.descriptor.determinism = Determinism::kRepeatable;
+    if (op->is_random) kernel.descriptor.determinism = Determinism::kNone;
     kernel.descriptor.implements = {std::string(op->name)};
     registry.add(std::move(kernel));
   }

@@ -1,15 +1,15 @@
-// Quantisation and the integer products, as exact plain arithmetic, and the packing of codes.
+// Quantisation, and the packing of codes.
 #include <array>
 #include <bit>
 
 #include "base/dtype.h"
-#include "base/limits.h"
 #include "formats/onnx/expand/axes.h"
 #include "formats/onnx/expand/formulas.h"
+#include "formats/onnx/expand/integer_products.h"
 #include "formats/onnx/expand/weight_only.h"
-#include "formats/onnx/expand/windows.h"
 #include "formats/onnx/operators.h"
 #include "ops/elementwise.h"
+#include "ops/quantize.h"
 #include "ops/recode.h"
 #include "ops/reduce.h"
 
@@ -17,11 +17,6 @@ namespace ridgeline::onnx {
 namespace {
 
 using namespace ops;
-
-// Whether a parameter holds one number for the whole tensor.
-bool is_single(const Value* parameter) {
-  return parameter->rank() <= 1 && product(parameter->shape()) == 1;
-}
 
 // A scale or zero point as `dtype`, shaped to broadcast against x. It is for the whole tensor, for
 // each position of an axis, or for each block of positions.
@@ -41,16 +36,6 @@ Value* spread(Expansion& node, Value* parameter, const Value* x, DType dtype) {
               node.apply(kDiv, {positions(node, size, 0), size_value(node, block)}));
 }
 
-// Rounds x, adds the zero point if there is one, and saturates.
-Value* to_integer(const Expansion& node, Value* x, Value* zero, DType dtype) {
-  x = node.apply(kRound, {x});
-  if (zero != nullptr) x = node.apply(kAdd, {x, node.cast(zero, x->dtype())});
-  if (!is_narrow(dtype)) return node.cast(x, dtype);
-  const double count = 1 << dtype_bits(dtype);
-  const double least = dtype == DType::kInt4 || dtype == DType::kInt2 ? -count / 2 : 0;
-  return node.cast(node.apply(kMin, {node.apply(kMax, {x, least}), least + count - 1}), dtype);
-}
-
 // The type that arithmetic with this scale has by default.
 DType arithmetic_type(const Value* scale) {
   return is_float(scale->dtype()) && is_computable(scale->dtype()) ? scale->dtype()
@@ -63,7 +48,17 @@ Outputs quantize(Expansion& node) {
   const DType dtype = node.dtype("output_dtype", zero != nullptr ? zero->dtype() : DType::kUint8);
   const DType precision = node.dtype("precision", arithmetic_type(scale));
   const bool saturate = node.flag("saturate", true);
+  expect_zero_type(zero, dtype);
+  if (zero != nullptr && !is_single(zero) && zero->rank() != scale->rank()) {
+    fixed_sizes(zero->shape());  // It may turn out to be one number.
+  }
+  if (zero != nullptr && !is_single(zero)) node.expect_shape(zero, scale->shape());
   Value* x = node.cast(node.input(0), precision);
+  if (is_byte(dtype) && precision == DType::kFloat32) {
+    return {node.apply(kQuantize,
+                       {x, spread(node, scale, x, precision),
+                        zero != nullptr ? spread(node, zero, x, dtype) : node.scalar(dtype, 0)})};
+  }
   x = node.widen(node.apply(kDiv, {x, spread(node, scale, x, precision)}));
   if (zero != nullptr) zero = spread(node, zero, x, x->dtype());
   if (is_integer(dtype)) return {to_integer(node, x, zero, dtype)};
@@ -72,82 +67,7 @@ Outputs quantize(Expansion& node) {
 }
 
 Outputs dynamic_quantize(Expansion& node) {
-  constexpr double kSteps = 255;
-  Value* x = node.input(0);
-  const auto extreme = [&](const Op& reduction, const Op& with_zero) {
-    Value* value = reduce_over(node, reduction, x, axis_range(0, x->rank()));
-    return node.apply(with_zero, {node.reshape(value, {}), 0.0});
-  };
-  Value* least = extreme(kReduceMin, kMin);
-  Value* range = node.apply(kSub, {extreme(kReduceMax, kMax), least});
-  Value* scale = node.apply(
-      kWhere, {node.apply(kEqual, {range, 0.0}), 1.0, node.apply(kDiv, {range, kSteps})});
-  Value* zero = to_integer(node, node.apply(kDiv, {node.apply(kNeg, {least}), scale}), nullptr,
-                           DType::kUint8);
-  return {to_integer(node, node.apply(kDiv, {x, scale}), zero, DType::kUint8), scale, zero};
-}
-
-// A parameter of a product's operand. A vector runs along the axis that has `trailing` after it.
-Value* operand_parameter(const Expansion& node, Value* parameter, DType dtype, int trailing) {
-  parameter = node.cast(parameter, dtype);
-  if (is_single(parameter)) return node.reshape(parameter, {});
-  return parameter->rank() == 1 ? replace_axes(node, parameter, 1, 1, Shape(trailing, 1))
-                                : parameter;
-}
-
-// Input `index` less the zero point at `zero_index`. Products of int32 cannot saturate.
-Value* centred(Expansion& node, size_t index, size_t zero_index, int trailing) {
-  Value* x = node.input(index);
-  x = node.cast(x, is_float(x->dtype()) ? DType::kFloat32 : DType::kInt32);
-  Value* zero = node.optional_input(zero_index);
-  if (zero == nullptr) return x;
-  zero = operand_parameter(node, zero, x->dtype(), trailing);
-  node.expect_broadcast(zero, x->shape());
-  return node.apply(kSub, {x, zero});
-}
-
-// The sums of a QLinear operator in its result's scale and type.
-Value* requantized(Expansion& node, Value* sums, int left_trailing, int right_trailing) {
-  const auto scale = [&](size_t index, int trailing) {
-    return operand_parameter(node, node.input(index), DType::kFloat32, trailing);
-  };
-  Value* factor =
-      node.apply(kDiv, {node.apply(kMul, {scale(1, left_trailing), scale(4, right_trailing)}),
-                        scale(6, left_trailing)});
-  node.expect_broadcast(factor, sums->shape());
-  Value* x =
-      node.apply(kMul, {node.cast(sums, DType::kFloat64), node.cast(factor, DType::kFloat64)});
-  const DType dtype = node.input(7)->dtype();
-  Value* zero = operand_parameter(node, node.input(7), x->dtype(), left_trailing);
-  return is_float(dtype) ? node.cast(node.apply(kAdd, {x, zero}), dtype)
-                         : to_integer(node, x, zero, dtype);
-}
-
-Outputs matmul_integer(Expansion& node) {
-  return {node.call("MatMul", {centred(node, 0, 2, 1), centred(node, 1, 3, 0)})};
-}
-
-Outputs linear_matmul(Expansion& node) {
-  return {requantized(node, node.call("MatMul", {centred(node, 0, 2, 1), centred(node, 3, 5, 0)}),
-                      1, 0)};
-}
-
-// The spatial axes of a convolution's input.
-int spatial_axes(Expansion& node) {
-  expect_rank(node.input(0), 3, kMaxRank);
-  return node.input(0)->rank() - 2;
-}
-
-Outputs conv_integer(Expansion& node) {
-  const int axes = spatial_axes(node);
-  return {convolve(node, centred(node, 0, 2, axes), centred(node, 1, 3, axes + 1), nullptr)};
-}
-
-Outputs linear_conv(Expansion& node) {
-  const int axes = spatial_axes(node);
-  Value* sums = convolve(node, centred(node, 0, 2, axes), centred(node, 3, 5, axes + 1),
-                         node.optional_input(8));
-  return {requantized(node, sums, axes, axes)};
+  return node.builder().add_node(kDynamicQuantize, {node.input(0)})->outputs;
 }
 
 // Numbers of `digits` digits in base `radix`, least first.

@@ -127,10 +127,14 @@ Sizes read_filter_size(Expansion& node, const Value* x, const Value* weights) {
   return size;
 }
 
-Value* convolve(Expansion& node, Value* x, Value* weights, Value* bias) {
+Attributes read_convolution(Expansion& node, const Value* x, const Value* weights) {
   Attributes attributes = read_window(node, x, read_filter_size(node, x, weights)).to_attributes();
   attributes.set("groups", node.integer("group", 1));
-  Value* result = node.builder().add(kConv, {x, weights}, std::move(attributes));
+  return attributes;
+}
+
+Value* convolve(Expansion& node, Value* x, Value* weights, Value* bias) {
+  Value* result = node.builder().add(kConv, {x, weights}, read_convolution(node, x, weights));
   return bias != nullptr ? node.apply(kAdd, {result, per_channel(node, bias, result)}) : result;
 }
 
