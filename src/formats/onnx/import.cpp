@@ -12,6 +12,8 @@
 #include "formats/onnx/string_movers.h"
 #include "formats/onnx/tensor_proto.h"
 #include "formats/onnx/wrapped.h"
+#include "ops/elementwise.h"
+#include "ops/sources.h"
 
 namespace ridgeline::onnx {
 namespace {
@@ -64,6 +66,10 @@ Value* import_input(Builder& builder, const Declaration& input, const FileValue&
                     const ImportOptions& options) {
   if (const auto fixed = options.values.find(input.name); fixed != options.values.end()) {
     return import_initializer(builder, Constant::of(fixed->second));
+  }
+  if (const auto size = options.sizes.find(input.name); size != options.sizes.end()) {
+    Value* element = ops::dims(builder, {size->second}, Sizes(input.type.shape.size(), 1));
+    return ops::cast(builder, element, input.type.dtype);
   }
   if (input.has_default && !options.overridden.contains(input.name)) {
     return import_initializer(builder, value.initializer);

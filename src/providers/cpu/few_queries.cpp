@@ -104,8 +104,12 @@ class FewQueries {
     const KeyRange& sight = group_sights_[group];
     const int64_t first = block * kKeyBlock;
     const int64_t count = first < sight.begin ? 0 : std::min(kKeyBlock, sight.end - first);
-    return {row_of(view, group / view.shape[1], group % view.shape[1], first), view.strides[2],
-            count, view.shape[3], sight.end - first - count};
+    return {row_of(view, group / view.shape[1], group % view.shape[1], first),
+            view.strides[2],
+            count,
+            view.shape[3],
+            sight.end - first - count,
+            first > sight.begin};
   }
 
   void score(int64_t group, int64_t block) const {

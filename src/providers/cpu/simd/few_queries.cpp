@@ -16,49 +16,41 @@ constexpr int64_t kKeyGroup = kKeyVectors * kLanes;
 // Values go by in runs that stay in L1 while each tile of the result passes over them.
 constexpr int64_t kValueRun = 32;
 
-constexpr int64_t kFloatsPerLine = 16;
+// Rows that lie back to back are asked for a span ahead, a line of each of its four pages at a
+// time. A core reads those faster side by side as one after another. All are in floats.
+constexpr int64_t kLineFloats = 16;
+constexpr int64_t kPageFloats = 1024;
+constexpr int64_t kSpanFloats = 4 * kPageFloats;
+constexpr int64_t kRequestFloats = 4 * kLineFloats;
 
-// Asks for rows ahead of their use, a line for each line that is used. Rows that lie back to back
-// are asked for four pages side by side, which a core reads half as fast again as one after
-// another.
-class Lookahead {
- public:
-  HWY_INLINE explicit Lookahead(const HeadRows& rows)
-      : first_(rows.first),
-        stride_(rows.stride),
-        dense_floats_(rows.stride == rows.depth ? (rows.count + rows.following) * rows.depth : 0) {
-    for (int64_t at = 0; at < kSpan && dense_floats_ > 0; at += kFloatsPerLine) request(at);
+// Does for the next `count` floats of `data`, from `used` on, their share of the asking.
+HWY_API void request_share(const float* data, int64_t used, int64_t count) {
+  if ((used & (kRequestFloats - 1)) >= count) return;
+  const uintptr_t line =
+      address_of(data, (used & -kSpanFloats) + ((used & (kSpanFloats - 1)) >> 2));
+  RIDGELINE_UNROLL
+  for (int64_t page = 0; page < 4; ++page) prefetch(line + page * kPageFloats * sizeof(float));
+}
+
+// Ahead of work on `count` rows from `row` on. Returns the `data` for request_share() in that work,
+// which is in cache already where there is nothing more to ask for.
+HWY_INLINE const float* look_ahead(const HeadRows& rows, int64_t row, int64_t count) {
+  const int64_t all = rows.count + rows.following;
+  if (rows.stride != rows.depth) {
+    for (int64_t j = row + count; j < HWY_MIN(row + 2 * count, all); ++j) {
+      for (int64_t i = 0; i < rows.depth; i += kLineFloats) {
+        prefetch(address_of(rows.first, j * rows.stride + i));
+      }
+    }
+    return rows.first;
   }
-
-  // `used` floats have been gone through, and this row is at that column.
-  HWY_INLINE void advance(int64_t used, int64_t row, int64_t column) const {
-    if (dense_floats_ > 0) return request(used + kSpan);
-    prefetch(address_of(first_, (row + kRowsAhead) * stride_ + column));
+  for (int64_t used = 0; row == 0 && !rows.announced && used < kSpanFloats;
+       used += kRequestFloats) {
+    request_share(rows.first, used, kRequestFloats);
   }
-
- private:
-  static constexpr int64_t kPage = 1024;
-  static constexpr int64_t kSpan = 4 * kPage;
-  static constexpr int64_t kRowsAhead = 32;
-
-  HWY_INLINE void request(int64_t at) const {
-    const int64_t line = (at & (kSpan - 1)) >> 4;
-    const int64_t offset = (at & -kSpan) + (line & 3) * kPage + (line >> 2) * kFloatsPerLine;
-    if (offset < dense_floats_) prefetch(address_of(first_, offset));
-  }
-
-  const float* first_;
-  int64_t stride_;
-  int64_t dense_floats_;
-};
-
-// Where a tile's part of the rows starts.
-struct Corner {
-  Lookahead lookahead;
-  int64_t row;
-  int64_t column;
-  int64_t used;
-};
+  const bool more = (row * rows.depth & -kSpanFloats) + kSpanFloats < all * rows.depth;
+  return rows.first + (more ? kSpanFloats : 0);
+}
 
 // Four floats from each of the rows 0, 4, 8 and so on from `row`, side by side.
 template <class Tag, class Address>
@@ -91,22 +83,17 @@ HWY_API void load_columns(const Address& address, int64_t row, Vec (&columns)[4]
 
 // Scores the first group of `keys`. A ragged one repeats its last key.
 template <int kRows, bool kRagged>
-HWY_NOINLINE void score_group(const float* const* queries, const HeadRows& keys,
-                              const Corner& start, float* out, int64_t out_stride) {
-  const Corner corner = start;
+HWY_NOINLINE void score_group(const float* const* queries, const HeadRows& keys, const float* ahead,
+                              int64_t used, float* out, int64_t out_stride) {
   Vec sums[kRows][kKeyVectors];
   RIDGELINE_UNROLL
   for (int i = 0; i < kRows * kKeyVectors; ++i) sums[i / kKeyVectors][i % kKeyVectors] = zero();
   const int64_t stride = keys.stride;
   const int64_t last = keys.count - 1;
-  for (int64_t k = 0; k < keys.depth; k += 4) {
-    const float* column = opaque(keys.first + k);
-    // Four turns use up a line of each key, so each asks for a quarter as many.
-    const int64_t row = corner.row + (k >> 2 & 3) * (kKeyGroup / 4);
-    RIDGELINE_UNROLL
-    for (int64_t j = 0; j < kKeyGroup / 4; ++j) {
-      corner.lookahead.advance(corner.used + k * kKeyGroup + j * kFloatsPerLine, row + j, k);
-    }
+  const float* first = keys.first;
+  for (int64_t k = 0, depth = keys.depth; k < depth; k += 4) {
+    const float* column = opaque(first + k);
+    request_share(ahead, used + k * kKeyGroup, 4 * kKeyGroup);
     const auto address = [&](int64_t j) {
       return column + (kRagged ? HWY_MIN(j, last) : j) * stride;
     };
@@ -138,15 +125,13 @@ constexpr decltype(&score_group<1, kRagged>) kScoreGroups[kQueryRows] = {
 void score_keys(std::span<const float* const> queries, const HeadRows& keys, float* out,
                 int64_t out_stride) {
   const auto rows = static_cast<int64_t>(queries.size());
-  if (keys.count <= 0) return;
-  const Lookahead lookahead(keys);
   for (int64_t j = 0; j < keys.count; j += kKeyGroup) {
-    const Corner corner{lookahead, j, 0, j * keys.depth};
+    const float* ahead = look_ahead(keys, j, kKeyGroup);
     const HeadRows rest{keys.first + j * keys.stride, keys.stride, keys.count - j, keys.depth};
     const auto* groups = rest.count < kKeyGroup ? kScoreGroups<true> : kScoreGroups<false>;
     for (int64_t r = 0; r < rows; r += kQueryRows) {
-      groups[HWY_MIN(kQueryRows, rows - r) - 1](&queries[r], rest, corner, out + r * out_stride + j,
-                                                out_stride);
+      groups[HWY_MIN(kQueryRows, rows - r) - 1](&queries[r], rest, ahead, j * keys.depth,
+                                                out + r * out_stride + j, out_stride);
     }
   }
 }
@@ -154,8 +139,7 @@ void score_keys(std::span<const float* const> queries, const HeadRows& keys, flo
 // Goes on with the chains in `out`. One vector may be short; several are whole.
 template <int kRows, int kVectors>
 HWY_NOINLINE void mix_tile(const float* weights, int64_t weight_stride, const HeadRows& values,
-                           const Corner& start, float* out, int64_t out_stride) {
-  const Corner corner = start;
+                           const float* ahead, int64_t used, float* out, int64_t out_stride) {
   const int64_t count = kVectors == 1 ? HWY_MIN(kLanes, values.depth) : kLanes;
   const auto fetch = [&](const float* from)
                          HWY_ATTR { return kVectors == 1 ? load_first(from, count) : load(from); };
@@ -165,14 +149,11 @@ HWY_NOINLINE void mix_tile(const float* weights, int64_t weight_stride, const He
     sums[i / kVectors][i % kVectors] =
         fetch(out + i / kVectors * out_stride + i % kVectors * kLanes);
   }
+  const float* first = values.first;
   const int64_t stride = values.stride;
-  for (int64_t j = 0; j < values.count; ++j) {
-    const float* value = values.first + j * stride;
-    RIDGELINE_UNROLL
-    for (int64_t i = 0; i < kVectors * kLanes; i += kFloatsPerLine) {
-      corner.lookahead.advance(corner.used + j * kVectors * kLanes + i, corner.row + j,
-                               corner.column + i);
-    }
+  for (int64_t j = 0, end = values.count; j < end; ++j) {
+    const float* value = first + j * stride;
+    request_share(ahead, used + j * kVectors * kLanes, kVectors * kLanes);
     Vec factors[kRows];
     RIDGELINE_UNROLL
     for (int r = 0; r < kRows; ++r) factors[r] = splat(weights[r * weight_stride + j]);
@@ -205,19 +186,18 @@ void mix_values(const float* weights, int64_t weight_stride, int64_t rows, const
   for (int64_t r = 0; r < rows; ++r) {
     std::memset(out + r * out_stride, 0, values.depth * sizeof(float));
   }
-  if (values.count <= 0) return;
-  const Lookahead lookahead(values);
   for (int64_t j = 0; j < values.count; j += kValueRun) {
+    const float* ahead = look_ahead(values, j, kValueRun);
     for (int64_t r = 0; r < rows; r += kQueryRows) {
       const int64_t height = HWY_MIN(kQueryRows, rows - r);
       const int64_t width = mix_vectors(height) * kLanes;
       for (int64_t i = 0; i < values.depth;) {
         const HeadRows run{values.first + j * values.stride + i, values.stride,
                            HWY_MIN(kValueRun, values.count - j), values.depth - i};
-        const Corner corner{lookahead, j, i, j * values.depth + i * run.count};
         const bool wide = run.depth >= width;
         kMixTiles[height - 1][wide ? 1 : 0](weights + r * weight_stride + j, weight_stride, run,
-                                            corner, out + r * out_stride + i, out_stride);
+                                            ahead, j * values.depth + i * run.count,
+                                            out + r * out_stride + i, out_stride);
         i += wide ? width : kLanes;
       }
     }

@@ -13,7 +13,8 @@ struct HeadRows {
   int64_t stride;
   int64_t count;
   int64_t depth;
-  int64_t following = 0;  // Further rows that will be read soon.
+  int64_t following = 0;   // Further rows that will be read soon.
+  bool announced = false;  // Whether these were the following ones of an earlier call.
 };
 
 struct FewQueryRoutines {
