@@ -26,6 +26,8 @@ from bench import (
     startup,
 )
 from bench.engines import ENGINES, Settings
+from bench.language import measure as language
+from bench.language import report as language_report
 
 
 def positive(text: str) -> int:
@@ -85,6 +87,7 @@ def parse_arguments() -> argparse.Namespace:
     in_full = not (narrowed or arguments.concurrent or arguments.overhead or arguments.bf16)
     arguments.with_solver = in_full and not arguments.startup
     arguments.with_startup = arguments.startup or (in_full and not arguments.solver)
+    arguments.with_language = arguments.with_solver and not arguments.solver
     with_bf16 = arguments.bf16 or (arguments.with_solver and not arguments.solver)
     arguments.bf16_cases = [case for case in arguments.cases if with_bf16 and not case.is_synthetic]
     if arguments.bf16 and not arguments.bf16_cases:
@@ -157,6 +160,10 @@ def main() -> None:
         rounded = [bf16.measure(case, engines, settings, rounds) for case in arguments.bf16_cases]
         document["bf16"] = rounded
         print("\n" + bf16.section(conditions, rounded))
+    if arguments.with_language:
+        decoders = [language.measure(model, settings, rounds) for model in language.MODELS]
+        document["language"] = decoders
+        print("\n" + language_report.section(decoders))
     if arguments.with_startup:
         starts = [startup.measure(model, engines, settings, rounds) for model in startup.MODELS]
         document["startup"] = starts
