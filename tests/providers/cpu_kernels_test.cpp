@@ -24,8 +24,9 @@ Bindings bindings() { return {{"n", 11}}; }
 
 std::vector<KernelCase> all_cases() {
   std::vector<KernelCase> cases;
-  for (const auto add : {add_product_cases, add_coded_cases, add_window_cases, add_row_cases,
-                         add_movement_cases, add_sequence_cases, add_linalg_cases})
+  for (const auto add :
+       {add_product_cases, add_coded_cases, add_window_cases, add_row_cases, add_movement_cases,
+        add_sequence_cases, add_linalg_cases, add_decoder_cases})
     add(cases);
   add_rounded_cases(cases);
   add_integer_cases(cases);
