@@ -14,6 +14,7 @@
 #include "graph/rounding.h"
 #include "ops/elementwise.h"
 #include "ops/products.h"
+#include "providers/cpu/half_cast.h"
 #include "providers/cpu/routines.h"
 #include "providers/cpu/simd/bf16/pairs.h"
 
@@ -153,14 +154,6 @@ WeightStore::Bytes Arithmetic::packed(const Constant::Pointer& weight, RightOper
   return store.packed(
       *narrow, format(), bytes, [&](std::byte* to) { fill(narrowed_weight(*weight, *narrow), to); },
       permutation(shape));
-}
-
-CastLoop find_half_cast(DType from, DType to, const Device& device) {
-  const auto& routines = routines_for<RoundingRoutines>(device.instructions);
-  if (from == DType::kFloat32 && to == DType::kBFloat16) return routines.to_bf16;
-  if (from == DType::kFloat32 && to == DType::kFloat16) return routines.to_fp16;
-  if (from == DType::kBFloat16 && to == DType::kFloat32) return routines.from_bf16;
-  return from == DType::kFloat16 && to == DType::kFloat32 ? routines.from_fp16 : nullptr;
 }
 
 KernelSpecs plain_and_native(KernelSpec spec) {

@@ -71,9 +71,6 @@ class Arithmetic {
   PanelLayout layout_ = kFloats;
 };
 
-// The conversion between float32 and a 16-bit float; null if there is no vector loop for it.
-CastLoop find_half_cast(DType from, DType to, const Device& device);
-
 // `spec` for the float32 units, and its twin that runs nodes with a bf16 rounding on that unit.
 KernelSpecs plain_and_native(KernelSpec spec);
 

@@ -7,7 +7,7 @@
 #include "base/os/memory.h"
 #include "device/tuning.h"
 #include "ops/elementwise.h"
-#include "providers/cpu/arithmetic.h"
+#include "providers/cpu/half_cast.h"
 #include "providers/cpu/prefetch.h"
 #include "providers/cpu/routines.h"
 #include "providers/cpu/simd/exact_loops.h"

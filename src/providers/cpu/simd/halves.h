@@ -37,6 +37,12 @@ HWY_API Vec round_to_fp16(Vec x) {
 #endif
 }
 
+// Not for the baseline, where Highway's conversion loses infinities and NaNs.
+HWY_API Vec load_fp16(const uint16_t* from) {
+  return hn::PromoteTo(kF32,
+                       hn::LoadU(kFloat16Lanes, reinterpret_cast<const hwy::float16_t*>(from)));
+}
+
 // The bf16 numbers in the two halves of each lane.
 HWY_API Vec high_bf16(Vec words) {
   return hn::And(words, hn::BitCast(kF32, hn::Set(kWordLanes, 0xffff0000)));

@@ -37,11 +37,6 @@ struct Bf16PanelStep : PlainStep<float> {
   }
 };
 
-HWY_API Vec load_fp16(const uint16_t* from) {
-  return hn::PromoteTo(kF32,
-                       hn::LoadU(kFloat16Lanes, reinterpret_cast<const hwy::float16_t*>(from)));
-}
-
 struct Fp16PanelStep : PlainStep<float> {
   static constexpr int64_t kRow = kPanelWidth / 2;
 
@@ -50,47 +45,15 @@ struct Fp16PanelStep : PlainStep<float> {
   }
 };
 
-HWY_API void widen_fp16(const uint16_t* from, float* to) { store(load_fp16(from), to); }
-
-HWY_API void widen_bf16(const uint16_t* from, float* to) {
-  store(low_bf16(hn::BitCast(kF32, hn::PromoteTo(kWordLanes, hn::LoadU(kHalfLanes, from)))), to);
-}
-
-HWY_API void narrow_fp16(const float* from, uint16_t* to) {
-  hn::StoreU(hn::DemoteTo(kFloat16Lanes, load(from)), kFloat16Lanes,
-             reinterpret_cast<hwy::float16_t*>(to));
-}
-
-HWY_API void narrow_bf16(const float* from, uint16_t* to) {
-  const auto bits = hn::ShiftRight<16>(hn::BitCast(kWordLanes, drop_bits<16>(load(from))));
-  hn::StoreU(hn::DemoteTo(kHalfLanes, hn::BitCast(kI32, bits)), kHalfLanes, to);
-}
-
-template <class From, class To, void (*kConvert)(const From*, To*)>
-HWY_FLATTEN void cast_each(const void* const* inputs, void* out, int64_t count) {
-  const auto* from = static_cast<const From*>(inputs[0]);
-  auto* to = static_cast<To*>(out);
-  int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) kConvert(from + i, to + i);
-  if (i == count) return;
-  From last[kLanes] = {};
-  To converted[kLanes];
-  std::memcpy(last, from + i, (count - i) * sizeof(From));
-  kConvert(last, converted);
-  std::memcpy(to + i, converted, (count - i) * sizeof(To));
-}
-
 #endif
 
 }  // namespace
 
 constinit const RoundingRoutines RoundingRoutines::RIDGELINE_ISA{
-    round_each_row<round_operand<16>>,       round_each_row<round_to_fp16>,
+    round_each_row<round_operand<16>>, round_each_row<round_to_fp16>,
     round_each_row<round_operand<13>>,
 #if HWY_TARGET != HWY_SSSE3
-    multiply_block<Bf16PanelStep>,           multiply_block<Fp16PanelStep>,
-    cast_each<uint16_t, float, widen_bf16>,  cast_each<uint16_t, float, widen_fp16>,
-    cast_each<float, uint16_t, narrow_bf16>, cast_each<float, uint16_t, narrow_fp16>,
+    multiply_block<Bf16PanelStep>,     multiply_block<Fp16PanelStep>,
 #endif
 };
 
