@@ -108,7 +108,8 @@ demo-ray: package $(VENV)/demo.installed $(VENV)/ray.installed
 
 # MiniLM is published as ONNX, so its tests need no PyTorch.
 parity-minilm: build $(VENV)/test.installed $(VENV)/demo.installed
-	PATH="$(CURDIR)/$(BUILD)/examples:$$PATH" $(VENV)/bin/python -m pytest tests/models -k minilm
+	PATH="$(CURDIR)/$(BUILD)/examples:$(CURDIR)/$(BUILD)/tests:$$PATH" \
+	  $(VENV)/bin/python -m pytest tests/models -k minilm
 
 # `pip install .` into a new environment. The compiler and flags are the preset's, for ccache.
 test-install: configure
