@@ -113,11 +113,17 @@ void add_window_cases(std::vector<KernelCase>& cases) {
   add_convolution(cases, "conv", {{1, 4, 6, 6}, {3, 3}, 1, 1, 1}, 8, 4);
   add_convolution(cases, "conv", {{2, 5, 40}, {5}, 3, 2, 1}, 1, 1);
   add_convolution(cases, "conv", {{1, 2, 5, 4, 6}, {2, 3, 2}, 1, 1, 0}, 5, 1);
+  // Inputs so large that only their borders are copied for the padding.
+  add_convolution(cases, "conv", {{2, 4, 90, 93}, {3, 2}, 1, 2, 1}, 2, 2);
+  add_convolution(cases, "conv", {{1, 3, 151, 150}, {3, 3}, 3, 7, 0, 2}, 3, 1);
+  add_convolution(cases, "conv", {{1, 3, 151, 150}, {2, 2}, 2, 0, 5}, 1, 1);
+  add_convolution(cases, "conv", {{2, 3, 11000}, {3}, 2, 9, 4, 4}, 2, 1);
   add_convolution(cases, "conv_unpacked", {{2, 4, 6, 5}, {3, 3}, 1, 1, 1}, 6, 2);
 
   // The transforms add a few roundings of intermediates several times larger than the results.
   constexpr double kWinograd = 8e-6;
   add_convolution(cases, "winograd", {{1, 32, 1, 1}, {3, 3}, 1, 1, 1}, 32, 1, kWinograd);
+  add_convolution(cases, "winograd", {{1, 16, 9, 7}, {3, 3}, 1, 1, 1}, 17, 1, kWinograd);
   add_convolution(cases, "winograd", {{2, 35, 9, 14}, {3, 3}, 1, 0, 3}, 37, 1, kWinograd);
   add_convolution(cases, "winograd", {{3, 32, 27, 26}, {3, 3}, 1, 1, 1}, 32, 1, kWinograd);
   add_convolution(cases, "winograd", {{1, 370, 3, 4}, {3, 3}, 1, 1, 1}, 361, 1, kWinograd);
@@ -133,6 +139,11 @@ void add_window_cases(std::vector<KernelCase>& cases) {
       add_convolution(cases, "depthwise", g, channels, channels);
       add_pools(cases, g, channels % 2 == 1);
     }
+  }
+  for (const Geometry& g : std::vector<Geometry>{{{1, 35, 6, 25}, {7, 7}, 1, 3, 3},
+                                                 {{2, 16, 4, 21}, {2, 5}, 1, 1, 0},
+                                                 {{1, 16, 4, 30}, {5, 5}, 1, 4, 4, 2}}) {
+    add_convolution(cases, "depthwise", g, g.input[1], g.input[1]);
   }
   for (const Geometry& g : std::vector<Geometry>{{{1, 16, 600}, {4}, 1, 3, 0, 2},
                                                  {{2, 5, 4, 5, 4}, {2, 3, 2}, 2, 1, 1}}) {

@@ -33,6 +33,12 @@ void ConvWindows::lay_out(const Operands& operands, int64_t pixel) {
   image_.strides[0] = stride;
 }
 
+void ConvWindows::ignore_padding(const Operands& operands) {
+  window_.pads_before = window_.pads_after = Shape(window_.size.size(), 0);
+  lay_out(operands, operands.inputs[0].shape[1]);
+  is_padded_ = false;
+}
+
 int64_t ConvWindows::padded_bytes() const {
   return is_padded_ ? image_.size() * static_cast<int64_t>(dtype_size(image_.dtype)) : 0;
 }

@@ -23,6 +23,9 @@ class ConvWindows {
   // The same over the copy that round_into() makes, where a group's channels take `words` floats.
   ConvWindows(const Node& conv, const Operands& operands, int64_t words);
 
+  // Lays the windows over the input itself. Those that reach its padding are then the caller's.
+  void ignore_padding(const Operands& operands);
+
   // Of the padded copy; 0 if the input is read where it lies.
   int64_t padded_bytes() const;
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "providers/cpu/conv_borders.h"
 #include "providers/cpu/conv_windows.h"
 #include "providers/cpu/product.h"
 
@@ -64,8 +65,11 @@ struct ConvolutionScratch : ScratchPlan {
                      filters.channels, device, threads);
     } else if (arithmetic.rounds()) {
       windows = ConvWindows(*chain.nodes[0], operands, arithmetic.words(filters.channels));
+    } else if (windows.padded_bytes() > 0) {
+      borders = ConvBorders::of(*chain.nodes[0], operands);
     }
-    padded = add(windows.padded_bytes());
+    if (borders) windows.ignore_padding(operands);
+    padded = borders ? add<float>(borders->room_floats()) : add(windows.padded_bytes());
     if (chain.inputs[1]->is_constant()) return;
     weights = add<float>(filters.groups * filters.group_floats(arithmetic));
   }
@@ -74,6 +78,7 @@ struct ConvolutionScratch : ScratchPlan {
   ConvWindows windows;
   Part epilogue;
   std::optional<RoundedBlocks> pixels;
+  std::optional<ConvBorders> borders;
   Part padded;
   Part weights;
 };
@@ -90,7 +95,7 @@ class Convolution : public Executor {
 
   void run(const Call& call) const override {
     const View& out = call.outputs[0];
-    const ConvolutionScratch scratch(chain_, call, device_, call.team.threads(), arithmetic_);
+    ConvolutionScratch scratch(chain_, call, device_, call.team.threads(), arithmetic_);
     const Filters& filters = scratch.filters;
     if (!packed_) {
       filters.pack(call.inputs[1].as<float>(), arithmetic_,
@@ -107,6 +112,12 @@ class Convolution : public Executor {
     if (scratch.pixels) {
       product.segments = {{0, arithmetic_.words(filters.channels)}};
       product.rounding = &*scratch.pixels;
+    }
+    if (std::optional<ConvBorders>& borders = scratch.borders) {
+      borders->fill(call, scratch.padded.in<float>(call.scratch), device_);
+      product.find_rows = [&](int64_t first, std::span<const float*> rows) {
+        borders->find_windows(first, rows);
+      };
     }
     multiply(product, Result(epilogue_, call, 1, filters.groups, matrices), arithmetic_, device_,
              call, scratch.epilogue);

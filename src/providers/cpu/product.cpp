@@ -71,6 +71,7 @@ void for_left_runs(const Product& product, const Block& block, const Body& body)
 }
 
 void find_left_rows(const Product& product, const Block& block, const float** rows) {
+  if (product.find_rows) return product.find_rows(block.row, {rows, rows + block.rows});
   const int64_t step = product.left_rows.strides[0].back();
   for_left_runs(product, block, [&](const float* first, int64_t count) {
     for (int64_t i = 0; i < count; ++i) *rows++ = first + i * step;

@@ -1,6 +1,7 @@
 // The threaded, cache-blocked matrix product behind matmul and convolution.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -42,6 +43,9 @@ struct Product {
 
   // Set if the left rows are still to be rounded. There is then one segment, of their words.
   const RoundedBlocks* rounding = nullptr;
+
+  // Set if the left rows are not where `left_rows` says. It finds those from the first given on.
+  std::function<void(int64_t first, std::span<const float*> rows)> find_rows;
 };
 
 // `epilogue_scratch` has a copy for each member.

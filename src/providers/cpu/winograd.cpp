@@ -22,7 +22,7 @@ namespace {
 
 // With fewer channels the transforms cost more than the products save. This decides a
 // result's bits, so no class can tune it.
-constexpr int64_t kMinChannels = 32;
+constexpr int64_t kMinChannels = 16;
 
 bool accepts_winograd(const Chain& chain) {
   const Attributes& attributes = chain.nodes[0]->attributes;
