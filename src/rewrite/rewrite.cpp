@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "ops/dequantize.h"
+#include "rewrite/channels.h"
 #include "rewrite/coded_weights.h"
 #include "rewrite/passes.h"
 #include "rewrite/quantized.h"
@@ -45,7 +46,7 @@ std::vector<AppliedRewrite> rewrite(Graph& graph, const RewriteOptions& options)
   const std::vector<Rule> canonical = rules;
 
   append(rules, {coded_rules(), product_rules(), activation_rules(), normalization_rules(),
-                 attention_rules(), rotary_rules()});
+                 attention_rules(), rotary_rules(), channel_rules()});
   for (int round = 0; round < kMaxPatternSweeps; ++round) {
     const size_t before = editor.applied_count();
     sweep(editor, rules);
