@@ -48,12 +48,13 @@ def compare(name: str, arguments: argparse.Namespace) -> float:
         for engine in turn_order(list(runs), index):
             turns[engine].append(take_turn(runs[engine], arguments.seconds))
     ours, theirs = (statistics.median(times) for times in turns.values())
-    print(f"| {name} | {error:.0e} | {ours * 1e3:.2f} | {theirs * 1e3:.2f} | {theirs / ours:.2f} |")
+    times = f"{ours * 1e3:.2f} | {theirs * 1e3:.2f}"
+    print(f"| `{name}` | {error:.0e} | {times} | {theirs / ours:.2f} |", flush=True)
     if arguments.profile:
         steps = session.explain(inputs=feed, measure=True)["steps"]
         shares: Counter[str] = Counter()
         for step in steps:
-            shares[step["kernel"]] += step["share"]
+            shares[step["kernel"].partition("/")[0]] += step["share"]
         large = [
             f"{kernel} {share:.0%}"
             for kernel, share in shares.most_common()
@@ -86,9 +87,10 @@ def main() -> int:
         try:
             ratios.append(compare(name, arguments))
         except (rl.Error, accuracy.MismatchError) as error:
-            print(f"| {name} | {error} | | | |")
+            print(f"| `{name}` | {error} | | | |")
     if ratios:
-        print(f"\nGeometric mean of {len(ratios)}: {statistics.geometric_mean(ratios):.2f}")
+        mean = statistics.geometric_mean(ratios)
+        print(f"| Geometric mean of {len(ratios)} | | | | **{mean:.2f}** |")
     return 0 if len(ratios) == len(names) else 1
 
 

@@ -4,6 +4,7 @@
 #include "base/dtype.h"
 #include "base/view.h"
 #include "ops/movement.h"
+#include "ops/padding.h"
 #include "ops/rules.h"
 
 namespace ridgeline::ops {
@@ -48,9 +49,6 @@ void evaluate_concat(const Evaluation& call) {
   }
 }
 
-// The position on an axis of `size` that is repeated at `position`, which lies outside it.
-using Source = int64_t (*)(int64_t position, int64_t size);
-
 int64_t nearest(int64_t position, int64_t size) { return position < 0 ? 0 : size - 1; }
 
 int64_t wrapped(int64_t position, int64_t size) { return (position % size + size) % size; }
@@ -59,16 +57,6 @@ int64_t reflected(int64_t position, int64_t size) {
   const int64_t period = std::max<int64_t>(2 * size - 2, 1);
   const int64_t phase = wrapped(position, period);
   return std::min(phase, period - phase);
-}
-
-// Null for constant padding.
-Source source_of(const Attributes& attributes) {
-  const std::string& mode = attributes.text("mode");
-  if (mode == "constant") return nullptr;
-  if (mode == "edge") return nearest;
-  if (mode == "wrap") return wrapped;
-  if (mode == "reflect") return reflected;
-  fail<ModelError>("expected the mode constant, reflect, edge or wrap, but got '{}'", mode);
 }
 
 std::vector<Type> infer_pad(const Node& node, Assumptions& assumptions) {
@@ -82,7 +70,7 @@ std::vector<Type> infer_pad(const Node& node, Assumptions& assumptions) {
   Shape shape = node.inputs[0]->shape();
   expect_entries("before", before.size(), shape.size());
   expect_entries("after", after.size(), shape.size());
-  const bool repeats = source_of(node.attributes) != nullptr;
+  const bool repeats = pad_source(node.attributes) != nullptr;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (!assumptions.at_most(0, before[axis]) || !assumptions.at_most(0, after[axis])) {
       fail<ModelError>("expected no negative padding, but got {} and {}", format_shape(before),
@@ -109,7 +97,7 @@ void evaluate_pad(const Evaluation& call) {
     }
     return view;
   };
-  const Source source = source_of(call.attributes);
+  const PadSource source = pad_source(call.attributes);
   if (source == nullptr) {
     copy_elements(call.inputs[1].data(), 0, out.data, 1, out.size(), dtype_size(out.dtype));
   }
@@ -126,6 +114,15 @@ void evaluate_pad(const Evaluation& call) {
 }
 
 }  // namespace
+
+PadSource pad_source(const Attributes& attributes) {
+  const std::string& mode = attributes.text("mode");
+  if (mode == "constant") return nullptr;
+  if (mode == "edge") return nearest;
+  if (mode == "wrap") return wrapped;
+  if (mode == "reflect") return reflected;
+  fail<ModelError>("expected the mode constant, reflect, edge or wrap, but got '{}'", mode);
+}
 
 constinit const Op kConcat{
     .name = "Concat",

@@ -25,6 +25,7 @@ void add_row_cases(std::vector<KernelCase>& cases);
 void add_linalg_cases(std::vector<KernelCase>& cases);
 void add_sequence_cases(std::vector<KernelCase>& cases);
 void add_movement_cases(std::vector<KernelCase>& cases);
+void add_indexing_cases(std::vector<KernelCase>& cases);
 void add_decoder_cases(std::vector<KernelCase>& cases);
 
 // Those of the products so far, again with rounded operands.

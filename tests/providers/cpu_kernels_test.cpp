@@ -26,7 +26,7 @@ std::vector<KernelCase> all_cases() {
   std::vector<KernelCase> cases;
   for (const auto add :
        {add_product_cases, add_coded_cases, add_window_cases, add_row_cases, add_movement_cases,
-        add_sequence_cases, add_linalg_cases, add_decoder_cases})
+        add_indexing_cases, add_sequence_cases, add_linalg_cases, add_decoder_cases})
     add(cases);
   add_rounded_cases(cases);
   add_integer_cases(cases);

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "ops/composite.h"
 #include "ops/elementwise.h"
@@ -27,6 +28,9 @@ Tensor sweep() {
                             -2,
                             3,
                             -3,
+                            0.5F,
+                            -1.5F,
+                            2.5F,
                             Limits::infinity(),
                             -Limits::infinity(),
                             Limits::quiet_NaN(),
@@ -65,19 +69,39 @@ void expect_within(const Drawing& draw, Bound bound) {
 
 TEST(CpuNumerics, FunctionsAreAccurateOverTheWholeRange) {
   // The GELUs' negative tails are accurate in absolute terms only.
-  const std::array<std::pair<const Op*, Bound>, 9> table{{{&ops::kSqrt, {0}},
-                                                          {&ops::kExp, {2}},
-                                                          {&ops::kLog, {2}},
-                                                          {&ops::kTanh, {3}},
-                                                          {&ops::kErf, {2}},
-                                                          {&ops::kSigmoid, {3}},
-                                                          {&ops::kSilu, {4, 1e-35}},
-                                                          {&ops::kGelu, {3, 1.2e-7}},
-                                                          {&ops::kGeluTanh, {3, 1.2e-7}}}};
+  const std::array<std::pair<const Op*, Bound>, 16> table{{{&ops::kSqrt, {0}},
+                                                           {&ops::kSign, {0}},
+                                                           {&ops::kFloor, {0}},
+                                                           {&ops::kCeil, {0}},
+                                                           {&ops::kRound, {0}},
+                                                           {&ops::kSin, {2}},
+                                                           {&ops::kCos, {2}},
+                                                           {&ops::kAtan, {2}},
+                                                           {&ops::kExp, {2}},
+                                                           {&ops::kLog, {2}},
+                                                           {&ops::kTanh, {3}},
+                                                           {&ops::kErf, {2}},
+                                                           {&ops::kSigmoid, {3}},
+                                                           {&ops::kSilu, {4, 1e-35}},
+                                                           {&ops::kGelu, {3, 1.2e-7}},
+                                                           {&ops::kGeluTanh, {3, 1.2e-7}}}};
   for (const auto& [op, bound] : table) {
     SCOPED_TRACE(op->name);
     expect_within([op = op](Sketch& s) { return s.add(*op, {s.input(sweep())}); }, bound);
   }
+}
+
+TEST(CpuNumerics, SineAndCosineAreAccurateNextToTheirZeros) {
+  std::vector<float> angles(33'000);
+  for (size_t i = 0; i < angles.size(); ++i) {
+    angles[i] = static_cast<float>(static_cast<double>(i) * std::numbers::pi / 2);
+  }
+  const Tensor input = Tensor::of<float>({std::ssize(angles)}, angles);
+  for (const Op* op : {&ops::kSin, &ops::kCos}) {
+    expect_within([&](Sketch& s) { return s.add(*op, {s.input(input)}); }, {2, 1e-12});
+  }
+  const Tensor zero = Tensor::of<float>({1}, {0});
+  expect_within([&](Sketch& s) { return s.add(ops::kCos, {s.input(zero)}); }, {0});
 }
 
 TEST(CpuNumerics, PowIsAccurateAndKeepsTheSpecialCases) {

@@ -39,6 +39,20 @@ void add_cases_for(DType dtype, std::vector<KernelCase>& cases) {
         kPad, {data(s, {2, 5, 6}), s.scalar(dtype, 7)},
         {{"before", Shape{0, 2, 1}}, {"after", Shape{1, 0, 3}}, {"mode", std::string("constant")}});
   });
+  for (const int64_t n : {1, 2, 3, 4, 9}) {
+    add("concat", [=](Sketch& s) { return concat(s, {data(s, {700, n}), data(s, {700, 2})}, 1); });
+  }
+  for (const char* mode : {"reflect", "edge", "wrap"}) {
+    add("pad", [=](Sketch& s) {
+      return s.add(
+          kPad, {transpose(s, data(s, {1, 6, 3}), {0, 2, 1}), s.scalar(dtype, 0)},
+          {{"before", Shape{2, 8, 1}}, {"after", Shape{0, 2, 14}}, {"mode", std::string(mode)}});
+    });
+  }
+  add("gather_elements", [=](Sketch& s) {
+    Value* rows = broadcast(s, indices(s, DType::kInt32, {2, 130, 1}, 9), {2, 130, 37});
+    return s.add(kGatherElements, {data(s, {2, 9, 40}), rows}, {{"axis", int64_t{1}}});
+  });
   for (const int64_t axis : {0, 1, 2}) {
     add("gather", [=](Sketch& s) {
       return s.add(kGather, {data(s, {6, 7, 300}), indices(s, DType::kInt32, {4, 9}, 6)},

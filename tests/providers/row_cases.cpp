@@ -1,6 +1,7 @@
 // Elementwise groups, reductions, softmax and normalisations, at lengths around each vector, block
 // and chunk.
 #include <array>
+#include <cmath>
 
 #include "ops/composite.h"
 #include "ops/elementwise.h"
@@ -57,10 +58,36 @@ void add_elementwise_cases(std::vector<KernelCase>& cases) {
                    }});
 }
 
+// Rows of two blocks and a tail, against a repeated element. The integers are large enough to wrap.
+void add_exact_cases(std::vector<KernelCase>& cases) {
+  for (const DType dtype :
+       {DType::kBool, DType::kUint8, DType::kInt8, DType::kInt16, DType::kInt32, DType::kInt64}) {
+    const auto draw = [=](Sketch& s) {
+      const double bound = std::ldexp(1, dtype_bits(dtype) - 2);
+      const bool is_bool = dtype == DType::kBool;
+      const double low = is_bool || dtype == DType::kUint8 ? 0 : -bound;
+      Value* a = s.input(random_tensor(dtype, {5, 70}, 1, low, is_bool ? 2 : bound));
+      Value* b = s.input(random_tensor(dtype, {5, 1}, 2, low, is_bool ? 2 : bound));
+      if (is_bool) {
+        s.output(s.add(kOr, {s.add(kAnd, {a, b}), s.add(kNot, {s.add(kOr, {a, b})})}));
+      } else {
+        Value* least = s.add(kMin, {a, b});
+        for (const Op* op : {&kAdd, &kSub, &kMul, &kMax, &kEqual, &kLess, &kLessOrEqual}) {
+          s.output(s.add(*op, {least, a}));
+        }
+        s.output(s.add(kWhere, {s.add(kLess, {a, b}), b, a}));
+      }
+      return cast(s, a, DType::kFloat32);
+    };
+    cases.push_back({"elementwise", std::string(dtype_name(dtype)), draw, 0});
+  }
+}
+
 void add_reduce_cases(std::vector<KernelCase>& cases) {
-  std::vector<std::pair<Sizes, Sizes>> table{{{3, 40, 130}, {1}},      {{4500, 3}, {0}},
-                                             {{5, 6, 7, 20}, {1, 3}},  {{5, 6, 7, 3}, {0, 2}},
-                                             {{9, 50, 30}, {0, 1, 2}}, {{3, 0, 4}, {1}}};
+  std::vector<std::pair<Sizes, Sizes>> table{
+      {{3, 40, 130}, {1}},    {{4500, 3}, {0}},         {{5, 6, 7, 20}, {1, 3}},
+      {{5, 6, 7, 3}, {0, 2}}, {{9, 50, 30}, {0, 1, 2}}, {{3, 0, 4}, {1}},
+      {{130, 70}, {1}},       {{3, 300, 5}, {2}},       {{4, 0}, {1}}};
   for (const int64_t n : kLengths) table.push_back({{3, n + 1}, {1}});
   for (const auto& [name, op] : {std::pair{"sum", &kReduceSum},
                                  {"mean", &kReduceMean},
@@ -120,6 +147,7 @@ void add_normalization_cases(std::vector<KernelCase>& cases) {
 
 void add_row_cases(std::vector<KernelCase>& cases) {
   add_elementwise_cases(cases);
+  add_exact_cases(cases);
   add_reduce_cases(cases);
   add_normalization_cases(cases);
 }

@@ -4,6 +4,7 @@
 
 #include "base/dtype.h"
 #include "ops/indexing.h"
+#include "providers/cpu/indexed_rows.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/tasks.h"
 
@@ -48,11 +49,37 @@ void gather(const Call& call, int64_t axis) {
   });
 }
 
+template <size_t kWidth>
+void gather_row(const IndexedRows& rows, const IndexedRows::Row& row, const Call& call) {
+  const auto* data = call.inputs[0].as<std::byte>();
+  auto* out = call.outputs[0].as<std::byte>();
+  constexpr auto kStep = static_cast<int64_t>(kWidth);
+  if (row.is_run()) {
+    return rows.visit(row, 1, [&](int64_t from, int64_t to) {
+      std::memcpy(out + to * kStep, data + from * kStep, row.length * kStep);
+    });
+  }
+  rows.visit(row, row.length, [=](int64_t from, int64_t to) {
+    std::memcpy(out + to * kStep, data + from * kStep, kWidth);
+  });
+}
+
 void gather_elements(const Call& call, int64_t axis) {
-  Sizes strides = row_major_strides(call.inputs[0].shape);
-  const int64_t step = std::exchange(strides[axis], 0);
-  const LoopNest nest = LoopNest::merged(call.outputs[0].shape, {&strides, 1});
-  copy_runs(call, 1, [&](int64_t i) { return nest.offset(0, i) + position(call, i, axis) * step; });
+  const View& out = call.outputs[0];
+  const IndexedRows rows(call.inputs[0], axis, call.inputs[1], out);
+  const size_t width = dtype_size(out.dtype);
+  const auto gather_one = width == 1   ? gather_row<1>
+                          : width == 2 ? gather_row<2>
+                          : width == 4 ? gather_row<4>
+                          : width == 8 ? gather_row<8>
+                                       : gather_row<16>;
+  for_ranges(call.team, out.size(), 1, [&](int64_t begin, int64_t end, int) {
+    while (begin < end) {
+      const IndexedRows::Row row = rows.row(begin, end);
+      gather_one(rows, row, call);
+      begin += row.length;
+    }
+  });
 }
 
 void gather_nd(const Call& call, int64_t batch_axes) {
@@ -83,12 +110,12 @@ class Gather : public Executor {
   int64_t parameter_;
 };
 
-KernelSpec spec(std::string name, std::string op, Gather::Function function,
-                const char* attribute) {
+KernelSpec spec(std::string name, std::string op, Gather::Function function, const char* attribute,
+                Layout inputs = Layout::kRowMajor) {
   return {std::move(name),
           "gather.cpp",
           {std::move(op)},
-          {Layout::kRowMajor},
+          {inputs},
           {Layout::kRowMajor},
           accepts_any,
           [=](const LoadContext& context) {
@@ -101,7 +128,7 @@ KernelSpec spec(std::string name, std::string op, Gather::Function function,
 
 KernelSpecs gather_kernels() {
   return {spec("gather", "Gather", gather, "axis"),
-          spec("gather_elements", "GatherElements", gather_elements, "axis"),
+          spec("gather_elements", "GatherElements", gather_elements, "axis", Layout::kStrided),
           spec("gather_nd", "GatherND", gather_nd, "batch_dims")};
 }
 

@@ -6,6 +6,7 @@
 // results, with a row of accumulators for each lane. The bits are the same either way.
 #include "providers/cpu/simd/reduce.h"
 
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <optional>
@@ -116,7 +117,9 @@ class Reduce : public Executor {
     auto* partials = scratch.partials.in<float>(call.scratch);
 
     const int64_t line = loops.kept.row_length();
-    const int64_t width = loops.runs_across ? std::min(kStripColumns, line) : 1;
+    const int64_t width = std::clamp<int64_t>(
+        loops.runs_across ? kStripColumns : kReductionChunk / std::max<int64_t>(scratch.length, 1),
+        1, line);
     const int64_t strips = ceil_div(line, width);
     for_ranges(call.team, loops.kept.row_count() * strips * scratch.chunks,
                width * std::min(scratch.length, kReductionChunk),
@@ -135,17 +138,19 @@ class Reduce : public Executor {
                    if (loops.runs_across) {
                      fold_across(piece, std::min(width, line - column), to);
                    } else {
-                     *to = fold_along(piece);
+                     fold_along(piece, std::min(width, line - column), to);
                    }
                  }
                });
 
-    for_ranges(
-        call.team, scratch.results, scratch.chunks + 4, [&](int64_t begin, int64_t end, int) {
-          for (int64_t result = begin; result < end; ++result) {
-            *reinterpret_cast<float*>(loops.at(0, result, 0)) = total(partials + result, scratch);
-          }
-        });
+    for_ranges(call.team, scratch.results, scratch.chunks, [&](int64_t begin, int64_t end, int) {
+      for (int64_t result = begin; result < end;) {
+        auto* to = reinterpret_cast<float*>(loops.at(0, result, 0));
+        const int64_t step = loops.kept.strides[0].back();
+        const int64_t count = std::min(end - result, line - result % line);
+        for (int64_t i = 0; i < count; ++i) to[i * step] = total(partials + result++, scratch);
+      }
+    });
   }
 
  private:
@@ -167,21 +172,40 @@ class Reduce : public Executor {
                      piece.scratch.prologue.in(piece.call.scratch, piece.member));
       return;
     }
-    const auto* from = reinterpret_cast<const float*>(ports[1].data);
-    for (int64_t row = 0; row < rows; ++row) {
-      copy_elements(from + row * ports[1].row_stride, ports[1].column_stride,
-                    reinterpret_cast<float*>(ports[0].data) + row * columns, 1, columns,
-                    sizeof(float));
+    copy_rectangle(ports[1], ports[0], rows, columns, sizeof(float));
+  }
+
+  // The port that holds the terms in contiguous rows: the input's own, if it can.
+  const Port& find_terms(const Piece& piece, const Ports& ports, int64_t rows,
+                         int64_t columns) const {
+    if (!prologue_ && ports[1].column_stride == 1) return ports[1];
+    produce(piece, ports, rows, columns);
+    return ports[0];
+  }
+
+  // The same chunk of `count` results in a row, whose terms together fit one chunk's buffer.
+  void fold_along(Piece piece, int64_t count, float* to) const {
+    const Loops& loops = piece.loops;
+    if (loops.reduced.shape.size() > 1) {
+      for (int64_t i = 0; i < count; ++i, ++piece.result) to[i] = fold_patches(piece);
+      return;
+    }
+    const int64_t length = piece.end - piece.begin;
+    Ports ports;
+    ports[0] = {piece.scratch.terms.in(piece.call.scratch, piece.member), length, 1};
+    for (size_t i = 1; i < loops.views.size(); ++i) {
+      ports[i] = {loops.at(i, piece.result, piece.begin), loops.kept.strides[i].back(),
+                  loops.reduced.strides[i].back()};
+    }
+    const Port& terms = find_terms(piece, ports, count, length);
+    for (int64_t i = 0; i < count; ++i) {
+      to[i] = fold_(reinterpret_cast<const float*>(terms.data) + i * terms.row_stride, length);
     }
   }
 
-  float fold_along(const Piece& piece) const {
+  float fold_patches(const Piece& piece) const {
     const Loops& loops = piece.loops;
     const LoopNest& nest = loops.reduced;
-    if (!prologue_ && nest.shape.size() == 1 && nest.strides[1][0] == 1) {
-      return fold_(reinterpret_cast<float*>(loops.at(1, piece.result, piece.begin)),
-                   piece.end - piece.begin);
-    }
     auto* terms = piece.scratch.terms.in<float>(piece.call.scratch, piece.member);
     for_patches(nest, piece.begin, piece.end, [&](const Patch& patch) {
       const int64_t element = patch.row * nest.row_length() + patch.column;
@@ -204,9 +228,14 @@ class Reduce : public Executor {
       return LoopOperand{reinterpret_cast<std::byte*>(data), columns * int64_t{sizeof(float)}};
     };
     const auto add_into = [&](float* sums, const LoopOperand& terms, int64_t rows) {
-      combine_(std::array{dense(sums), terms}.data(), dense(sums), rows, columns);
+      const bool flat = terms.row_bytes == dense(sums).row_bytes;
+      combine_(std::array{dense(sums), terms}.data(), dense(sums), flat ? 1 : rows,
+               flat ? rows * columns : columns);
     };
-    std::fill_n(lanes, kReductionLanes * columns, identity_);
+    // Lanes that get no term would change nothing.
+    const auto used = static_cast<int64_t>(
+        std::bit_ceil(static_cast<size_t>(std::min(piece.end - piece.begin, kReductionLanes))));
+    std::fill_n(lanes, used * columns, identity_);
     const int64_t line = loops.reduced.row_length();
     for (int64_t element = piece.begin; element < piece.end;) {
       const int64_t lane = element % kReductionLanes;
@@ -218,20 +247,20 @@ class Reduce : public Executor {
         ports[i] = {loops.at(i, piece.result, element), loops.reduced.strides[i].back(),
                     loops.kept.strides[i].back()};
       }
-      const bool in_place = !prologue_ && ports[1].column_stride == 1;
-      if (!in_place) produce(piece, ports, rows, columns);
-      const Port& terms = ports[in_place ? 1 : 0];
+      const Port& terms = find_terms(piece, ports, rows, columns);
       add_into(lanes + lane * columns, {terms.data, terms.row_stride * int64_t{sizeof(float)}},
                rows);
       element += rows;
     }
-    for (int64_t half = kReductionLanes / 2; half > 0; half /= 2) {
+    for (int64_t half = used / 2; half > 0; half /= 2) {
       add_into(lanes, dense(lanes + half * columns), half);
     }
     std::copy_n(lanes, columns, to);
   }
 
   float total(const float* partials, const ReduceScratch& scratch) const {
+    const bool averages = node_.is(ops::kReduceMean);
+    if (scratch.chunks == 1 && !averages) return *partials;
     double total = identity_;
     for (int64_t chunk = 0; chunk < scratch.chunks; ++chunk) {
       const double part = partials[chunk * scratch.results];
@@ -241,7 +270,7 @@ class Reduce : public Executor {
         total = part;
       }
     }
-    if (node_.is(ops::kReduceMean)) total /= static_cast<double>(scratch.length);
+    if (averages) total /= static_cast<double>(scratch.length);
     return static_cast<float>(total);
   }
 

@@ -81,7 +81,7 @@ struct Exactly {
   static T product(T a, T b) { return a * b; }
   static T least(T a, T b) { return b < a ? b : a; }
   static T greatest(T a, T b) { return b > a ? b : a; }
-  static bool is_set(T x) { return x != 0; }
+  static T truth(T x) { return least(x, 1); }
   static bool is_clear(T x) { return x == 0; }
   static bool both(T a, T b) { return (a != 0) & (b != 0); }
   static bool either(T a, T b) { return (a | b) != 0; }
@@ -116,7 +116,7 @@ constexpr ExactEntry kFlagLoops[] = {
     {"Not", DType::kBool, kExact<Exactly<Flag>::is_clear, Flag, Flag>},
     {"And", DType::kBool, kExact<Exactly<Flag>::both, Flag, Flag, Flag>},
     {"Or", DType::kBool, kExact<Exactly<Flag>::either, Flag, Flag, Flag>},
-    {"Cast", DType::kFloat32, kExact<Exactly<Flag>::is_set, float, Flag>},
+    {"Cast", DType::kFloat32, kExact<Exactly<Flag>::truth, float, Flag>},
 };
 
 template <class T>
