@@ -231,9 +231,10 @@ std::optional<CodedWeight> join_coded(std::vector<CodedWeight> weights, int axis
 }
 
 Constant::Pointer keep_coded(const CodedWeight& weight, DType dtype) {
-  if (weight.codes->size() == 0 || weight.blocks.size() != weight.codes->shape().size() ||
-      std::ranges::any_of(weight.blocks, [](int64_t block) { return block < 1; }) ||
-      (!weight.scales && (weight.zero_points || weight.tensor_scale))) {
+  const bool is_bare =
+      !weight.zero_points && !weight.tensor_scale && weight.blocks == weight.codes->shape();
+  if (weight.codes->size() == 0 || weight.blocks.empty() || std::ranges::min(weight.blocks) < 1 ||
+      (!weight.scales && !is_bare)) {
     fail<ModelError>("a weight's codes and scales do not fit each other");
   }
   const Part values = derived([&](Builder& builder) {

@@ -88,6 +88,16 @@ void evaluate_dequantize(const Evaluation& call) {
   if (out.dtype() != DType::kFloat32) convert(values, out);
 }
 
+Value* repeated_along(Builder& builder, Value* x, int64_t axis, int64_t count) {
+  Shape joined = x->shape();
+  Shape split = joined;
+  split.insert(split.begin() + axis + 1, 1);
+  x = reshape(builder, x, split);
+  split[axis + 1] = count;
+  joined[axis] = joined[axis] * count;
+  return reshape(builder, broadcast(builder, x, std::move(split)), std::move(joined));
+}
+
 std::vector<Value*> decompose_dequantize(Builder& builder, std::span<Value* const> inputs,
                                          const Attributes& attributes) {
   const Sizes& blocks = attributes.integers("blocks");
@@ -97,6 +107,10 @@ std::vector<Value*> decompose_dequantize(Builder& builder, std::span<Value* cons
     if (has_one_element(*parameter)) return reshape(builder, parameter, {});
     for (int64_t axis = 0; axis < std::ssize(blocks); ++axis) {
       if (blocks[axis] <= 1 || parameter->shape()[axis] == 1) continue;
+      if (parameter->shape()[axis] * blocks[axis] == shape[axis]) {
+        parameter = repeated_along(builder, parameter, axis, blocks[axis]);
+        continue;
+      }
       Value* block_of =
           builder.add(kDiv, {iota(builder, 0, 1, shape[axis]), dims(builder, {blocks[axis]}, {})});
       parameter = builder.add(kGather, {parameter, block_of}, {{"axis", axis}});

@@ -63,7 +63,14 @@ Value* keep_weight_coded(Builder& builder, const Node& node) {
   matrix->name = name;
   Attributes attributes = node.attributes;
   if (const auto format = multiplies ? narrow_float_format(inputs[0]) : std::nullopt) {
-    set_activation_format(attributes, *format);
+    // A unit takes both operands in its format, so it must hold the weight's codes too.
+    const DType codes = weight->codes->dtype();
+    if (dtype_bits(codes) <= 4 && (is_float(codes) || dtype_bits(format->element) == 8)) {
+      set_activation_format(attributes, *format);
+    } else if (is_float(codes) && dtype_bits(codes) <= 8) {
+      set_activation_format(attributes,
+                            dtype_bits(format->element) == 8 ? *format : NumberFormat{codes});
+    }
   }
   return builder.add(*node.op, std::move(inputs), std::move(attributes));
 }

@@ -117,12 +117,13 @@ class RoundedMatMul : public Executor {
         const int64_t height = std::min(kByteTileRows, block.rows - row);
         float* out = corner + row * stride + column;
         if (columns == kCodedPanel) {
-          routines_.multiply(strip, {rows + row * row_bytes_, height, group_, out, stride});
+          routines_.multiply(strip,
+                             {rows + row * row_bytes_, height, group_, out, stride, row == 0});
           continue;
         }
         std::array<float, kByteTileRows * kCodedPanel> sums;
-        routines_.multiply(strip,
-                           {rows + row * row_bytes_, height, group_, sums.data(), kCodedPanel});
+        routines_.multiply(
+            strip, {rows + row * row_bytes_, height, group_, sums.data(), kCodedPanel, row == 0});
         for (int64_t r = 0; r < height; ++r) {
           std::copy_n(&sums[r * kCodedPanel], columns, out + r * stride);
         }

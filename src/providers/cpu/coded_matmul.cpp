@@ -18,10 +18,23 @@ namespace {
 // Decoding for each row again costs less than storing the floats, up to this many.
 constexpr int64_t kMostStreamedRows = 2;
 
-// The floats of a strip, two or four tiles wide, stay in the inner caches while the rows pass.
-constexpr int64_t kStripDepth = 256;
+// Every further strip reloads the result, so for many rows strips are deep and lie in L2. For few,
+// the time goes into storing their floats, which then must stay in L1.
+constexpr int64_t kStripDepth = 768;
+constexpr int64_t kShallowStrip = 128;
+constexpr int64_t kMostShallowRows = 12;
+
+int64_t strip_depth(int64_t depth, int64_t rows) {
+  if (rows <= kMostShallowRows) return kShallowStrip;
+  return round_up(ceil_div(depth, ceil_div(depth, kStripDepth)), CodedMatrix::kDepthStep);
+}
 
 int64_t strip_width(const GemmRoutines& gemm) { return std::max(gemm.panel_width, kCodedPanel); }
+
+// In each column. A word is decoded whole.
+int64_t strip_floats(const Segment& segment) {
+  return round_up(segment.length, CodedMatrix::kDepthStep);
+}
 
 struct CodedScratch : ScratchPlan {
   CodedScratch(const Chain& chain, const Operands& operands, const Device& device, int threads)
@@ -54,9 +67,9 @@ class CodedMatMul : public Executor {
     const CodedScratch scratch(chain_, call, device_, call.team.threads());
     const Result result(epilogue_, call, call.outputs[0].rank() - 1);
     const LoopNest left_rows = left_rows_of(call);
-    const CodedBlocks blocks(result, depth_,
-                             {gemm_.tile_rows, strip_width(gemm_),
-                              std::min(depth_, kStripDepth) * int64_t{sizeof(float)}},
+    // Each block of rows decodes the weight anew, so it may be twice as tall as a plain product's.
+    const int64_t row_bytes = strip_depth(depth_, result.run_length()) * int64_t{sizeof(float)} / 2;
+    const CodedBlocks blocks(result, depth_, {gemm_.tile_rows, strip_width(gemm_), row_bytes},
                              device_, call.team.threads());
     const bool can_stream =
         has_strips_ && weight_.rounded_to == DType::kFloat32 && depth_ % matrix_.word() == 0;
@@ -99,8 +112,9 @@ class CodedMatMul : public Executor {
                        const Result& result, float* panels, float* parameters) const {
     const int64_t width = strip_width(gemm_);
     const int64_t end = block.column + block.columns;
-    for (int64_t start = 0; start < depth_; start += kStripDepth) {
-      const Segment segment{start, std::min(kStripDepth, depth_ - start)};
+    const int64_t step = strip_depth(depth_, block.rows);
+    for (int64_t start = 0; start < depth_; start += step) {
+      const Segment segment{start, std::min(step, depth_ - start)};
       for (int64_t column = block.column; column < end; column += width) {
         const int64_t columns = std::min(width, end - column);
         decode(column, columns, segment, panels, parameters);
@@ -108,12 +122,12 @@ class CodedMatMul : public Executor {
             {.rows = rows,
              .segments = {&segment, 1},
              .panels = panels,
-             .panel_stride = kStripDepth * gemm_.panel_width,
+             .panel_stride = strip_floats(segment) * gemm_.panel_width,
              .columns = columns,
              .out = result.data(block.row, column),
              .out_stride = result.row_stride(),
              .accumulate = start > 0,
-             .finish = start + kStripDepth < depth_ ? Finish{} : result.finish(block.row, column)});
+             .finish = start + step < depth_ ? Finish{} : result.finish(block.row, column)});
       }
     }
   }
@@ -121,12 +135,13 @@ class CodedMatMul : public Executor {
   void decode(int64_t first, int64_t columns, const Segment& segment, float* panels,
               float* parameters) const {
     const int64_t width = gemm_.panel_width;
+    const int64_t stride = strip_floats(segment) * width;
     const auto start_of = [&](int64_t column) {
-      return panels + column / width * kStripDepth * width + column % width;
+      return panels + column / width * stride + column % width;
     };
     if (!has_strips_) {
       std::array<float, kStripDepth> values;
-      std::fill_n(panels, kStripDepth * strip_width(gemm_), 0.0F);
+      std::fill_n(panels, strip_floats(segment) * strip_width(gemm_), 0.0F);
       for (int64_t column = 0; column < columns; ++column) {
         matrix_.values(first + column, segment.offset, segment.length, values.data(), parameters);
         copy_elements(values.data(), 1, start_of(column), width, segment.length, sizeof(float));
@@ -135,7 +150,7 @@ class CodedMatMul : public Executor {
     }
     for (int64_t column = 0; column < columns; column += kCodedPanel) {
       routines_.decode(matrix_.strip(first + column, segment.offset, segment.length, parameters),
-                       start_of(column), width, kStripDepth * width);
+                       start_of(column), width, stride);
     }
     for (int64_t column = 0; column < columns; column += width) {
       matrix_.round(start_of(column), segment.length * width);

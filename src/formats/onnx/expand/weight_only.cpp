@@ -281,6 +281,7 @@ Outputs dequantize_linear(Expansion& node) {
     scales = fitted(scales, "scales");
     if (zero != nullptr && !is_one_number(zero)) zero = fitted(zero, "zero points");
   } else if (zero != nullptr && !is_one_number(zero)) {
+    fixed_sizes(zero->shape());  // A symbolic size may yet be 1.
     expect_parameter(node, zero, "zero points", scales->shape());
   }
   return {ops::dequantize(node.builder(), codes, scales, zero, std::move(blocks), to)};

@@ -19,6 +19,16 @@ HWY_API Words load_words(const std::byte* from) {
   return hn::LoadU(kWordTag, reinterpret_cast<const uint32_t*>(from));
 }
 
+// Asks for `bytes` of a stream, into L1. On Zen 3 a longer lead, or one into L2, reads slower.
+HWY_API void prefetch_stream(const void* from, int64_t bytes, int64_t lead = 1024) {
+  RIDGELINE_UNROLL
+  for (int64_t line = 0; line < bytes; line += 64) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the end.
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + lead + line));
+  }
+}
+
 // A word's codes, spread over bytes: plane p holds codes p, p + planes, p + 2·planes...
 template <int kBits>
 HWY_API Words plane_of(Words words, int plane) {

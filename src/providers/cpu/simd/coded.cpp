@@ -1,6 +1,5 @@
 #include "providers/cpu/simd/coded.h"
 
-#include "providers/cpu/prefetch.h"
 #include "providers/cpu/simd/code_words.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -8,9 +7,6 @@ namespace ridgeline::cpu {
 namespace {
 
 constexpr int kCodedVectors = kCodedPanel / kLanes;
-
-// Far enough to cover the latency of memory at one core's bandwidth.
-constexpr int64_t kCodesAhead = 2048;
 
 // Calls `take(k, v, value)` for vector v of each row k of the strip, each vector's rows in order.
 template <class Decoder, class Take>
@@ -23,6 +19,7 @@ HWY_API void for_each_weight(const CodedStrip& strip, const Decoder& decoder, co
   const float* zero_points = strip.zero_points;
   for (int64_t k = 0, end = strip.block - strip.skipped; k < strip.depth;
        end += strip.block, scales += kCodedPanel, zero_points += strip.zero_step) {
+    prefetch_stream(scales, kCodedPanel * sizeof(float), 256);
     Vec offsets[kCodedVectors];
     RIDGELINE_UNROLL
     for (int v = 0; v < kCodedVectors; ++v) {
@@ -30,8 +27,7 @@ HWY_API void for_each_weight(const CodedStrip& strip, const Decoder& decoder, co
     }
     for (const int64_t last = HWY_MIN(end, strip.depth); k < last;
          k += Decoder::kCodes, codes += kRowBytes) {
-      for (int64_t line = 0; line < kRowBytes; line += 64)
-        prefetch(address_of(codes, kCodesAhead + line));
+      prefetch_stream(codes, kRowBytes);
       RIDGELINE_UNROLL
       for (int first = 0; first < kCodedVectors; first += kTogether) {
         const typename Decoder::Split words[kTogether] = {

@@ -26,6 +26,7 @@ struct ByteTile {
   int64_t group;
   float* out;  // Takes kCodedPanel sums for each row.
   int64_t out_stride;
+  bool is_first;  // To cross its panel, which then comes from memory.
 };
 
 struct CodedByteRoutines {

@@ -8,7 +8,6 @@
 
 #include <cfloat>
 
-#include "providers/cpu/prefetch.h"
 #include "providers/cpu/simd/code_words.h"
 #include "providers/cpu/simd/coded_bytes.h"
 
@@ -140,7 +139,6 @@ HWY_NOINLINE void multiply_byte_tile(const CodedStrip& strip, const ByteTile& ti
   // One row takes as much of the panel as it can, so that the weights are one stream.
   constexpr int kVectors = HWY_MIN(kCodedPanel / kLanes, kRows == 1 ? 4 : 2);
   constexpr int64_t kGroupCodes = kCodedPanel * kGroup * kBits / 8;
-  constexpr int64_t kAhead = 2048;
   for (int64_t column = 0; column < kCodedPanel; column += kVectors * kLanes) {
     Vec totals[kRows][kVectors];
     RIDGELINE_UNROLL
@@ -150,12 +148,9 @@ HWY_NOINLINE void multiply_byte_tile(const CodedStrip& strip, const ByteTile& ti
     const float* scales = strip.scales + column;
     const float* zero_points = strip.zero_points + column;
     for (int64_t k = 0, left = strip.block; k < strip.depth; k += kGroup) {
-      if constexpr (kRows == 1) {
-        RIDGELINE_UNROLL
-        for (int64_t line = 0; line < kGroupCodes; line += 64)
-          prefetch(address_of(codes, kAhead + line));
-        prefetch(address_of(scales, kAhead / 16));
-        prefetch(address_of(scales, kAhead / 16 + 16));
+      if (kRows == 1 || (tile.is_first && column == 0)) {
+        prefetch_stream(codes, kGroupCodes);
+        prefetch_stream(scales, kCodedPanel * sizeof(float), 256);
       }
       Ints sums[kRows][kVectors];
       sum_products<Dot, kBits, kGroup>(groups, codes, sums);
