@@ -57,7 +57,8 @@ def test_minilm_has_the_same_bits_on_an_emulated_bf16_unit(minilm, tmp_path):
     ids=lambda each: getattr(each, "name", ""),
 )
 def test_an_fp16_file_runs_on_tuned_kernels(model, sizes):
-    converted = convert_float_to_float16(onnx.load(model.path()), keep_io_types=True)
+    source = onnx.load(model.path())
+    converted = convert_float_to_float16(source, keep_io_types=True, disable_shape_infer=True)
     session = rl.Session(converted.SerializeToString())
     feed = model.feed(*sizes)
     exact = rl.Session(model.path()).run(feed)
