@@ -155,6 +155,10 @@ const TensorInfo* input_named(const Session* session, const std::string& name) {
   return input == session->inputs().end() ? nullptr : &*input;
 }
 
+bool takes_numbers(const TensorInfo* input) {
+  return input != nullptr && input->kind == ValueKind::kTensor && input->dtype != DType::kString;
+}
+
 bool is_sequence(nb::handle value, const TensorInfo* input) {
   if (!PyList_Check(value.ptr()) && !PyTuple_Check(value.ptr())) return false;
   if (input != nullptr) {
@@ -248,8 +252,10 @@ BorrowedTensors::BorrowedTensors(nb::handle mapping) {
 
 BorrowedTensors::BorrowedTensors(nb::handle mapping, const Session* session) {
   tensors_ = map_of(mapping, arrays_, [&](nb::handle value, const std::string& name) {
+    const bool holds_numbers = PyArray_Check(value.ptr()) && !holds_text(value);
+    const TensorInfo* input = holds_numbers ? nullptr : input_named(session, name);
+    if (holds_numbers || takes_numbers(input)) return numbers(dense_array(value, name), name);
     if (value.is_none()) return Tensor();
-    const TensorInfo* input = PyArray_Check(value.ptr()) ? nullptr : input_named(session, name);
     const bool of_strings = input != nullptr && input->dtype == DType::kString;
     return is_sequence(value, input) ? sequence(value, name, of_strings)
                                      : tensor(value, name, of_strings);
