@@ -44,6 +44,11 @@ LONG_STEPS = {
         "(float[n, n] x) => (float y) { y = Det(x) }",
         lambda: {"x": np.eye(2000, dtype=np.float32)},
     ),
+    "regions": (
+        "(float[1, 1, 9, 9] x, float[n, 4] r, int64[n] i) => (float[n, 1, 1, 1] y) {"
+        " y = RoiAlign<sampling_ratio = 1000>(x, r, i) }",
+        lambda: {"x": zeros(1, 1, 9, 9), "r": zeros(9000, 4), "i": np.zeros(9000, np.int64)},
+    ),
     "suppression": (
         "(float[1, n, 4] b, float[1, 1, n] s, int64 k) => (int64[?, 3] y) {"
         " y = NonMaxSuppression(b, s, k) }",
