@@ -94,6 +94,7 @@ class ByteMultiplier {
       work.rows = rows;
       work.start = terms.data();
       work.sums = reinterpret_cast<int32_t*>(scratch);
+      result_.prefetch_codes(block);
       gemm_.multiply(work);
       if (has_right_zero_) {
         const int64_t first = column + (product_.has_groups ? matrix * result_.columns() : 0);

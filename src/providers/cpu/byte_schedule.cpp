@@ -12,8 +12,8 @@
 namespace ridgeline::cpu {
 namespace {
 
-// Half of L1, so that a slice stays there while the tiles read it out of order.
-constexpr int64_t kSliceBytes = 16 << 10;
+// A slice must stay in L1 while the tiles read it out of order, and the next one arrives.
+constexpr int64_t kSliceBytes = 12 << 10;
 
 // 128 · 255 fits a signed 16-bit lane, and 129 · 255 does not. Codes below 128 would leave room
 // for 258, but loads are counted in bytes.

@@ -8,6 +8,7 @@
 #include "ops/elementwise.h"
 #include "ops/quantize.h"
 #include "providers/cpu/epilogue.h"
+#include "providers/cpu/prefetch.h"
 #include "providers/cpu/routines.h"
 
 namespace ridgeline::cpu {
@@ -256,6 +257,17 @@ void IntegerResult::start(const Block& block, int32_t* terms) const {
     std::fill_n(terms, kSumColumns, 0);
   } else if (bias != terms) {
     std::memcpy(terms, bias, kSumColumns * sizeof(int32_t));
+  }
+}
+
+void IntegerResult::prefetch_codes(const Block& block) const {
+  if (epilogue_.rescaled_width_ != 1 || epilogue_.rest_) return;
+  const int residual = epilogue_.operands_.residual;
+  const Port out = port(0, block.row, block.column);
+  const Port other = residual != IntegerEpilogue::kNone ? operand(residual, block) : Port{};
+  for (int64_t row = 0; row < block.rows; ++row) {
+    prefetch_to_write(address_of(out.data, row * out.row_stride));
+    if (other.data != nullptr) prefetch(address_of(other.data, row * other.row_stride));
   }
 }
 

@@ -85,6 +85,10 @@ class IntegerResult : public PortMatrix {
   // What the block's sums start from, for each of kSumColumns.
   void start(const Block& block, int32_t* terms) const;
 
+  // Asks for the lines of the block's codes, and of a residual's, which its rows touch too sparsely
+  // for the hardware to foresee.
+  void prefetch_codes(const Block& block) const;
+
   // Writes the results for the sums at the start of `scratch`.
   void complete(const Block& block, std::byte* scratch) const;
 

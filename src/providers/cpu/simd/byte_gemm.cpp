@@ -11,7 +11,6 @@ namespace {
 constexpr int kVectors = 2;
 constexpr int64_t kWidth = kVectors * kLanes;
 constexpr int64_t kStepBytes = kWidth * kStepDepth;
-constexpr int kStepLines = (kStepBytes + kLineBytes - 1) / kLineBytes;
 
 constexpr int32_t kEvenBytes = 0x00ff00ff;
 constexpr std::array<uint8_t, kStepDepth> kShortOnes{1, 0, 1, 0};
@@ -38,14 +37,27 @@ HWY_API Ints dot_byte_pairs(Ints a, Ints b) {
   return pairs;
 }
 
-HWY_API void add_byte_pairs(Ints& sum, Ints a, Ints b) {
-  asm volatile("vpaddw %1, %0, %0" : "+v"(sum.raw) : "v"(dot_byte_pairs(a, b).raw));
+// Both products come first, the second in the register of `a`.
+HWY_API void add_byte_pairs(Ints (&sums)[kVectors], Ints a, const Ints (&b)[kVectors]) {
+  Ints first;
+  asm volatile(
+      "vpmaddubsw %4, %3, %2\n\tvpmaddubsw %5, %3, %3\n\t"
+      "vpaddw %2, %0, %0\n\tvpaddw %3, %1, %1"
+      : "+v"(sums[0].raw), "+v"(sums[1].raw), "=&v"(first.raw), "+v"(a.raw)
+      : "v"(b[0].raw), "v"(b[1].raw));
 }
 
 HWY_API void add_short_pairs(Ints& sum, Ints a, Ints b) {
   Ints pairs;
   asm volatile("vpmaddwd %2, %1, %0" : "=v"(pairs.raw) : "v"(a.raw), "v"(b.raw));
   asm volatile("vpaddd %1, %0, %0" : "+v"(sum.raw) : "v"(pairs.raw));
+}
+
+// One instruction, where a shift would need a copy first.
+HWY_API int64_t offset_of(int64_t step) {
+  int64_t offset;
+  asm("imul %2, %1, %0" : "=r"(offset) : "r"(step), "i"(kStepBytes) : "cc");
+  return offset;
 }
 
 HWY_API Ints even_bytes(Ints bytes) {
@@ -64,6 +76,7 @@ HWY_API Ints even_bytes(Ints bytes) {
 
 #else
 
+HWY_API int64_t offset_of(int64_t step) { return step * kStepBytes; }
 HWY_API Ints even_bytes(Ints bytes) { return hn::And(bytes, hn::Set(kI32, kEvenBytes)); }
 
 HWY_API Ints dot_byte_pairs(Ints a, Ints b) {
@@ -73,8 +86,12 @@ HWY_API Ints dot_byte_pairs(Ints a, Ints b) {
                                    times(odd_bytes(a), signed_half<true>(b))));
 }
 
-HWY_API void add_byte_pairs(Ints& sum, Ints a, Ints b) {
-  sum = hn::BitCast(kI32, hn::Add(hn::BitCast(kI16, sum), hn::BitCast(kI16, dot_byte_pairs(a, b))));
+HWY_API void add_byte_pairs(Ints (&sums)[kVectors], Ints a, const Ints (&b)[kVectors]) {
+  RIDGELINE_UNROLL
+  for (int v = 0; v < kVectors; ++v) {
+    const auto pairs = hn::BitCast(kI16, dot_byte_pairs(a, b[v]));
+    sums[v] = hn::BitCast(kI32, hn::Add(hn::BitCast(kI16, sums[v]), pairs));
+  }
 }
 
 HWY_API void add_short_pairs(Ints& sum, Ints a, Ints b) { sum = hn::Add(sum, dot_shorts(a, b)); }
@@ -88,7 +105,6 @@ struct Slice {
   const uint8_t* lengths;
   int64_t wide_steps;
   int64_t groups;
-  int64_t prefetch_step;
 };
 
 enum class Part : uint8_t { kEvenOfWide, kOddOfWide, kFirstOfGroup, kRestOfGroup };
@@ -98,25 +114,22 @@ HWY_API void multiply_step(const uint8_t* const (&rows)[kRows], const int8_t* we
                            Ints (&sums)[kRows][kVectors]) {
   constexpr bool kIsOdd = kPart == Part::kOddOfWide;
   constexpr bool kIsWide = kIsOdd || kPart == Part::kEvenOfWide;
+  const int8_t* own = weights + offset_of(step);
   Ints right[kVectors];
   RIDGELINE_UNROLL
   for (int v = 0; v < kVectors; ++v) {
-    right[v] = load_step(weights + step * kStepBytes, v);
+    right[v] = load_step(own, v);
     if constexpr (kIsWide) right[v] = signed_half<kIsOdd>(right[v]);
   }
   RIDGELINE_UNROLL
   for (int r = 0; r < kRows; ++r) {
     Ints left = repeat_step(rows[r], step);
     if constexpr (kIsWide) left = kIsOdd ? odd_bytes(left) : even_bytes(left);
+    if constexpr (kPart == Part::kRestOfGroup) add_byte_pairs(sums[r], left, right);
     RIDGELINE_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      if constexpr (kIsWide) {
-        add_short_pairs(sums[r][v], left, right[v]);
-      } else if constexpr (kPart == Part::kFirstOfGroup) {
-        sums[r][v] = dot_byte_pairs(left, right[v]);
-      } else {
-        add_byte_pairs(sums[r][v], left, right[v]);
-      }
+      if constexpr (kIsWide) add_short_pairs(sums[r][v], left, right[v]);
+      if constexpr (kPart == Part::kFirstOfGroup) sums[r][v] = dot_byte_pairs(left, right[v]);
     }
   }
 }
@@ -125,7 +138,7 @@ HWY_API void multiply_step(const uint8_t* const (&rows)[kRows], const int8_t* we
 template <int kRows>
 HWY_NOINLINE HWY_FLATTEN void multiply_tile(const Slice& slice, const uint8_t* left,
                                             int64_t left_stride, const int32_t* from,
-                                            int64_t from_stride, int32_t* out, uintptr_t ahead) {
+                                            int64_t from_stride, int32_t* out) {
   const int8_t* weights = slice.weights;
   const uint8_t* rows[kRows];
   point_at_rows(left, left_stride, rows);
@@ -134,7 +147,6 @@ HWY_NOINLINE HWY_FLATTEN void multiply_tile(const Slice& slice, const uint8_t* l
   load_sums(from, from_stride, wide);
   const uint8_t* step = slice.order;
   for (const uint8_t* end = step + slice.wide_steps; step != end; ++step) {
-    prefetch_lines<kStepLines>(ahead, slice.prefetch_step);
     multiply_step<Part::kEvenOfWide>(rows, weights, *step, wide);
     // Loading the bytes again is cheaper than keeping them.
     multiply_step<Part::kOddOfWide>(rows, weights, *opaque(step), wide);
@@ -143,13 +155,11 @@ HWY_NOINLINE HWY_FLATTEN void multiply_tile(const Slice& slice, const uint8_t* l
 
   for (const uint8_t *length = slice.lengths, *last = length + slice.groups; length != last;
        ++length) {
-    const uint8_t* end = step + *length;
     Ints narrow[kRows][kVectors];
-    prefetch_lines<kStepLines>(ahead, slice.prefetch_step);
     multiply_step<Part::kFirstOfGroup>(rows, weights, *step, narrow);
-    while (++step != end) {
-      prefetch_lines<kStepLines>(ahead, slice.prefetch_step);
-      multiply_step<Part::kRestOfGroup>(rows, weights, *step, narrow);
+    step += *length;
+    for (int64_t i = 1 - int64_t{*length}; i != 0; ++i) {
+      multiply_step<Part::kRestOfGroup>(rows, weights, step[i], narrow);
     }
     // Loaded for each group, as no register can keep it.
     const Ints ones = repeat_step(opaque(kShortOnes.data()), 0);
@@ -227,9 +237,7 @@ void multiply_bytes(const ByteBlock& block) {
   const Slicing& slicing = block.slicing;
   const int64_t tiles = (block.rows + kByteTileRows - 1) / kByteTileRows;
   const uint8_t* schedule = block.schedules;
-  Slice slice{.weights = block.panels,
-              .order = kInOrder.data(),
-              .prefetch_step = (kStepBytes + tiles - 1) / tiles};
+  Slice slice{.weights = block.panels, .order = kInOrder.data()};
   for (int64_t column = 0; column < block.panel_count * kWidth; column += kWidth) {
     int64_t first = 0;
     do {
@@ -247,12 +255,16 @@ void multiply_bytes(const ByteBlock& block) {
           prefetch(address_of(schedule, i + kLineBytes));
         }
       }
+      // Each tile asks for its share of the next slice at once: the steps' loop has no slot to
+      // spare.
+      const int64_t share = (steps * kStepBytes / kLineBytes + tiles) / tiles * kLineBytes;
+      const uintptr_t next = address_of(slice.weights, steps * kStepBytes);
       for_each_tile(block.rows, tiles, [&](auto height, int64_t row, int64_t index) HWY_ATTR {
+        for (int64_t i = 0; i < share; i += kLineBytes) prefetch(next + index * share + i);
         int32_t* out = block.sums + row * kSumStride + column;
-        multiply_tile<height()>(
-            slice, block.left + row * block.left_stride + first * kStepDepth, block.left_stride,
-            first == 0 ? block.start + column : out, first == 0 ? 0 : kSumStride, out,
-            address_of(slice.weights, steps * (kStepBytes + index * slice.prefetch_step)));
+        multiply_tile<height()>(slice, block.left + row * block.left_stride + first * kStepDepth,
+                                block.left_stride, first == 0 ? block.start + column : out,
+                                first == 0 ? 0 : kSumStride, out);
       });
       slice.weights += steps * kStepBytes;
       first += steps;

@@ -43,13 +43,6 @@ HWY_API void store_sums(const Ints (&sums)[kRows][kVectors], int32_t* to) {
   }
 }
 
-template <int kLines>
-HWY_API void prefetch_lines(uintptr_t& ahead, int64_t step) {
-  RIDGELINE_UNROLL
-  for (int line = 0; line < kLines; ++line) prefetch(ahead + line * kLineBytes);
-  ahead += step;
-}
-
 // Four bytes in every lane. As a float they need the load unit alone.
 HWY_API Ints repeat_step(const uint8_t* row, int64_t step) {
   float four;

@@ -23,7 +23,9 @@ HWY_NOINLINE HWY_FLATTEN void dot_tile(const uint8_t* left, int64_t left_stride,
   point_at_rows(left, left_stride, rows);
   load_sums(start, 0, sums);
   for (int64_t step = 0; step < steps; ++step, weights += kDotStepBytes) {
-    prefetch_lines<kLines>(ahead, prefetch_step);
+    RIDGELINE_UNROLL
+    for (int line = 0; line < kLines; ++line) prefetch(ahead + line * kLineBytes);
+    ahead += prefetch_step;
     Ints right[kDotVectors];
     RIDGELINE_UNROLL
     for (int v = 0; v < kDotVectors; ++v) right[v] = load_step(weights, v);
