@@ -17,6 +17,7 @@ from bench import (
     bf16,
     cases,
     host,
+    int8,
     latency,
     prediction,
     remote,
@@ -70,6 +71,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--calibration", type=Path, metavar="FILE", help="predict from it; default: calibrate")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--bf16", action="store_true", help="only the models in bf16")
+    mode("--int8", action="store_true", help="only the int8 models, beside ONNX Runtime")
     mode("--concurrent", action="store_true", help="four callers at mixed lengths on two sessions")
     mode("--solver", action="store_true", help="only the ridge solver, which ends a full run")
     mode("--startup", action="store_true", help="only start-up and the memory that workers share")
@@ -84,15 +86,19 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--solver has its own cells and peers, and takes no CASE, --engines or --avx2")
     if arguments.startup and (chosen or arguments.avx2):
         parser.error("--startup has its own models, and takes no CASE or --avx2")
-    in_full = not (narrowed or arguments.concurrent or arguments.overhead or arguments.bf16)
+    if arguments.int8 and narrowed:
+        parser.error("--int8 has its own models and peer; to choose cases, run bench.int8")
+    apart = arguments.concurrent or arguments.overhead or arguments.bf16 or arguments.int8
+    in_full = not (narrowed or apart)
     arguments.with_solver = in_full and not arguments.startup
     arguments.with_startup = arguments.startup or (in_full and not arguments.solver)
     arguments.with_language = arguments.with_solver and not arguments.solver
+    arguments.with_int8 = arguments.int8 or arguments.with_language
     with_bf16 = arguments.bf16 or (arguments.with_solver and not arguments.solver)
     arguments.bf16_cases = [case for case in arguments.cases if with_bf16 and not case.is_synthetic]
     if arguments.bf16 and not arguments.bf16_cases:
         parser.error("--bf16 changes only matrix products and convolutions; name a model's CASE")
-    if arguments.startup or arguments.bf16:
+    if arguments.startup or arguments.bf16 or arguments.int8:
         arguments.cases = []
     if arguments.solver:
         arguments.cases, arguments.engines = [], ["ridgeline"]
@@ -164,6 +170,9 @@ def main() -> None:
         decoders = [language.measure(model, settings, rounds) for model in language.MODELS]
         document["language"] = decoders
         print("\n" + language_report.section(decoders))
+    if arguments.with_int8:
+        document["int8"] = quantised = int8.measure_all(list(int8.CASES), settings, rounds)
+        print("\n" + int8.section(quantised))
     if arguments.with_startup:
         starts = [startup.measure(model, engines, settings, rounds) for model in startup.MODELS]
         document["startup"] = starts

@@ -48,7 +48,7 @@ CASES = [
     ("QGemm", TOKENS[0], GEMM, {"transB": 1, "alpha": 0.5}),
     ("QGemm", TOKENS[0].T.copy(), [*GEMM, F(0.2), U(100)], {"transA": 1, "transB": 1}),
     ("QLinearAdd", IMAGE, [*GIVEN, codes(6, 1, 1), *OTHER, *RESULT], {}),
-    ("QLinearAdd", codes(9), [F(0.1), None, codes(9), F(0.2), None, F(0.31), None], {}),
+    ("QLinearAdd", weights(9), [F(0.1), S(3), weights(9), F(0.2), S(0), F(0.31), S(-9)], {}),
     ("QLinearMul", IMAGE, [*GIVEN, codes(*IMAGE.shape), *OTHER, *RESULT], {}),
     ("QLinearSigmoid", IMAGE, [*GIVEN, *UNIT], {}),
     ("QLinearLeakyRelu", IMAGE, [*GIVEN, *RESULT], {"alpha": 0.1}),
