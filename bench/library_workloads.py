@@ -123,9 +123,9 @@ def silero_vad() -> Work:
 
 
 def documents(count: int) -> list[bytes]:
-    """JSON, CSV, HTML and Python in turn, of growing length."""
+    """JSON Lines, CSV, HTML and Python in turn, of growing length."""
     layouts = (
-        ("[\n", '  {{"id": {0}, "text": "{1}"}},\n', "  null\n]\n"),
+        ("", '{{"id": {0}, "text": "{1}"}}\n', ""),
         ("id,text,seen\n", "{0},{1},true\n", ""),
         ("<!DOCTYPE html>\n<html><body>\n", '<p id="p{0}">{1}</p>\n', "</body></html>\n"),
         ("import sys\n", '\n\ndef say_{0}():\n    print("{1}", file=sys.stderr)\n', ""),
@@ -149,7 +149,7 @@ def magika() -> Work:
         results = [model.identify_bytes(content) for content in contents]
         return {
             "labels": [str(result.output.label) for result in results],
-            "confidences": [result.score for result in results],
+            "scores": [result.score for result in results],
         }
 
     return work

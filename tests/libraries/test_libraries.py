@@ -14,9 +14,7 @@ from bench.libraries import work_apart
 from bench.library_workloads import LINES, WORKLOADS
 
 # Texts, labels, boxes and spans must be equal. These are unit vectors and probabilities.
-# Against Magika's model in float64, ONNX Runtime's confidences are off by up to 3e-4, and
-# Ridgeline's by 1e-5.
-APPROXIMATE = {"embeddings": 1e-5, "scores": 1e-4, "chances": 1e-4, "confidences": 1e-3}
+APPROXIMATE = {"embeddings": 1e-5, "scores": 1e-4, "chances": 1e-4}
 
 
 @functools.cache
@@ -59,5 +57,5 @@ def test_the_workloads_find_what_is_there():
     """Or the engines could agree on nothing."""
     assert on_onnxruntime("rapidocr")["texts"] == LINES
     assert len(on_onnxruntime("silero-vad")["spans"]) == len(LINES)
-    assert on_onnxruntime("magika")["labels"][-4:] == ["json", "csv", "html", "python"]
+    assert on_onnxruntime("magika")["labels"][-4:] == ["jsonl", "csv", "html", "python"]
     assert np.shape(on_onnxruntime("fastembed")["embeddings"]) == (64, 384)

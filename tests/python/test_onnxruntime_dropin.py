@@ -17,7 +17,7 @@ import ridgeline.onnxruntime as ort
 from onnxruntime_calls import FEED, X, options
 from ridgeline.onnxruntime.capi import onnxruntime_pybind11_state as errors
 from ridgeline.onnxruntime.transformers.io_binding_helper import TypeHelper
-from small_models import DENSE, SUM, assert_dense, model
+from small_models import DENSE, SUM, assert_dense, model, proto
 
 
 def assert_runs(session):
@@ -39,6 +39,14 @@ def test_options_reach_the_session():
     assert plans[0]["plan_id"] == plans[1]["plan_id"]
     with pytest.raises(errors.RuntimeException, match="memory"):
         assert_runs(ort.InferenceSession(DENSE, options(ort, {"ridgeline.memory_limit": "8"})))
+
+
+def test_a_session_gives_what_the_file_declares():
+    declared = proto("main (float[n] x) => (float[rows] y) { y = Neg(x) }")
+    declared.producer_name, declared.producer_version = "maker", "2.1"
+    session = ort.InferenceSession(declared.SerializeToString()).ridgeline
+    assert session.description == rl.ModelDescription("maker", "2.1", "", None, "", "main", "")
+    assert (session.declared_outputs[0].shape, session.outputs[0].shape) == (("rows",), ("n",))
 
 
 def test_the_global_pool_size_is_for_sessions_that_ask(request):
