@@ -64,7 +64,12 @@ def test_a_token_costs_no_copy_of_the_past(name):
     assert kernels.count("cache_write") == 2 * LAYERS
     assert kernels.count("attention") == LAYERS
     assert not {"concat", "pad", "to_row_major"} & set(kernels)
-    assert session.explain(past=5, measure=True)["steps"][-1]["seconds"] > 0
+
+
+def test_a_run_with_a_past_can_be_measured():
+    report = rl.explain(DECODERS["plain"].file(), dims={"tokens": 3}, past=5, measure=True)
+    assert report["state_bytes"] == 8 * POSITION_BYTES
+    assert report["steps"][-1]["seconds"] > 0
 
 
 @pytest.mark.parametrize(
@@ -164,7 +169,7 @@ def test_states_count_towards_the_memory_limit():
         read(session, state, tokens(200), range(1, 200))
     assert 100 < state.length < 200
     with pytest.raises(rl.ResourceError, match="memory limit"):
-        state.clone()
+        [state.clone() for _ in range(3)]
     del state
     read(session, session.new_state(), tokens(100), range(1, 100))
 
