@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import itertools
 import os
 import signal
 import subprocess
@@ -109,13 +110,13 @@ def ctrl_c_soon():
 def test_a_fork_while_others_open_plan_run_and_wait():
     limit = rl.explain(DENSE, dims={"batch": len(PIXELS)}, threads=3)["peak_bytes"]
     dense, reshape = rl.Session(DENSE, threads=3, memory_limit=limit), rl.Session(RESHAPE)
-    draw = np.random.default_rng(0)
+    sizes = itertools.cycle(range(1, 500))
 
     def run(_):
         assert_dense(dense.run({"pixels": PIXELS}), PIXELS)
 
     def plan(_):
-        rows = int(draw.integers(1, 500))
+        rows = next(sizes)
         y = reshape.run({"x": floats(rows * 3), "shape": np.array([rows, 3])})["y"]
         assert y.shape == (rows, 3)
 
@@ -123,6 +124,8 @@ def test_a_fork_while_others_open_plan_run_and_wait():
         rl.Session(DENSE).run({"pixels": PIXELS[:0]})
 
     chores = [run, plan, open_one]
+    for chore in chores:  # NumPy imports on first use, and a fork may catch Python's import lock.
+        chore(None)
     with meanwhile(*chores, *chores):
         for _ in range(25):
             in_child(lambda: [chore(None) for chore in chores])
