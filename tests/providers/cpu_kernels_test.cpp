@@ -200,8 +200,12 @@ TEST(ExtensionKernels, MatchTheReferenceAndThePlainKernels) {
       expect_same_bits_at_any_points(test, device, random);
       ++runs;
       if (!test.same_bits_without_extension) continue;
+      // AVX-VNNI is emulated on the baseline, but its coded product scales with AVX2's FMAs.
+      const bool has_fmas =
+          device.instructions == "baseline" && test.kernel.starts_with("gemm_coded_int8");
       const Planned plain =
-          Planned::from(test.draw, without_extensions(device), {.precision = test.precision});
+          Planned::from(test.draw, without_extensions(has_fmas ? find_device("cpu-avx2") : device),
+                        {.precision = test.precision});
       expect_same_bits(actual, plain.run(1, bindings()));
     }
   }
