@@ -26,14 +26,14 @@ void check_sequence(const onnx::Declaration& input, const Tensor& sequence) {
 
 void check_argument(const onnx::Declaration& input, const Tensor& tensor) {
   const Type& type = input.type;
-  if (tensor.is_none() ? !type.is_optional() : tensor.is_sequence() != type.is_sequence()) {
+  if (tensor.is_none() && type.is_optional()) return;
+  if (tensor.is_sequence() != type.is_sequence()) {
     fail<InputError>("input '{}' is {}, but the model takes {}; pass {}", input.name,
                      tensor.is_none()       ? "none"
                      : tensor.is_sequence() ? "a sequence"
                                             : "a tensor",
                      type.to_string(), type.is_sequence() ? "a list of tensors" : "a tensor");
   }
-  if (tensor.is_none()) return;
   if (tensor.is_sequence()) return check_sequence(input, tensor);
   if (tensor.dtype() != type.dtype) {
     fail<InputError>("input '{}' has {} elements, but the model takes {}; convert it to {}",
