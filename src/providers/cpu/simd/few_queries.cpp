@@ -18,10 +18,10 @@ constexpr int64_t kValueRun = 32;
 
 // Rows that lie back to back are asked for a span ahead, a line of each of its four pages at a
 // time. A core reads those faster side by side as one after another. All are in floats.
-constexpr int64_t kLineFloats = 16;
+constexpr int64_t kCacheLineFloats = 16;
 constexpr int64_t kPageFloats = 1024;
 constexpr int64_t kSpanFloats = 4 * kPageFloats;
-constexpr int64_t kRequestFloats = 4 * kLineFloats;
+constexpr int64_t kRequestFloats = 4 * kCacheLineFloats;
 
 // Does for the next `count` floats of `data`, from `used` on, their share of the asking.
 HWY_API void request_share(const float* data, int64_t used, int64_t count) {
@@ -38,7 +38,7 @@ HWY_INLINE const float* look_ahead(const HeadRows& rows, int64_t row, int64_t co
   const int64_t all = rows.count + rows.following;
   if (rows.stride != rows.depth) {
     for (int64_t j = row + count; j < HWY_MIN(row + 2 * count, all); ++j) {
-      for (int64_t i = 0; i < rows.depth; i += kLineFloats) {
+      for (int64_t i = 0; i < rows.depth; i += kCacheLineFloats) {
         prefetch(address_of(rows.first, j * rows.stride + i));
       }
     }

@@ -14,7 +14,7 @@ constexpr int kMaxStreams = 4;
 // As many as the registers of a tile can hold sums for.
 constexpr int streams_for(int64_t rows) { return HWY_MIN(kMaxStreams, kTileRows / rows); }
 
-HWY_API Vec finished(Vec sum, const Finish& steps, int64_t row, int64_t column) {
+HWY_API Vec with_finish(Vec sum, const Finish& steps, int64_t row, int64_t column) {
   for (const Finish::Addend& addend : steps.addends) {
     if (addend.data == nullptr) break;
     sum = hn::Add(sum, load(addend.data + row * addend.row_stride + column));
@@ -52,7 +52,7 @@ HWY_NOINLINE void stream_panels(const GemmBlock& block, int64_t first, int64_t s
     const int64_t row = i / kColumns;
     const int64_t column =
         (first + i % kColumns / kTileVectors * step) * kStreamedWidth + i % kTileVectors * kLanes;
-    store(finished(load(results + i * kLanes), block.finish, row, column),
+    store(with_finish(load(results + i * kLanes), block.finish, row, column),
           block.out + row * block.out_stride + column);
   }
 }
