@@ -1,21 +1,21 @@
 # Each target does its own set-up: Debian packages that are missing, .venv, and the build.
 #
-#   make demo      rank a few sentences with MiniLM
-#   make test      the C++ and Python tests; ARGS go to pytest
-#   make test-huge tensors past 2^31 elements and a model past 2 GB; needs 10 GB of memory
-#   make bench     the benchmark suite; ARGS go to `python -m bench`
-#   make zoo       more models beside ONNX Runtime; ARGS go to `python -m bench.zoo`
-#   make lint      check formatting, and run the linters
-#   make format    format all C++ and Python
-#   make sanitize  the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
-#   make threads   the C++ tests under ThreadSanitizer
-#   make fuzz      libFuzzer on each parser; ARGS go to tests/fuzz/run.py
-#   make test-aarch64  the C++ tests cross-compiled, under qemu, and their bits against this machine's
-#   make parity    real models against ONNX Runtime; ARGS go to pytest
-#   make libraries        five libraries on ridgeline.onnxruntime and on ONNX Runtime; ARGS go to pytest
-#   make bench-libraries  their speed on each; ARGS go to `python -m bench.libraries`
-#   make test-ray  ridgeline.ray on a cluster of two nodes on this machine; ARGS go to pytest
-#   make demo-ray  embed a Parquet data set on such a cluster; ARGS go to examples/embed_parquet.py
+#   make demo             rank a few sentences with MiniLM
+#   make test             the C++ and Python tests; ARGS go to pytest
+#   make lint             check formatting, and run the linters
+#   make format           format all C++ and Python
+#   make sanitize         the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
+#   make threads          the C++ tests under ThreadSanitizer
+#   make fuzz             libFuzzer on each parser; ARGS go to tests/fuzz/run.py
+#   make parity           real models against ONNX Runtime; ARGS go to pytest
+#   make test-aarch64     the C++ tests cross-compiled, under qemu, and NEON's bits against this host's
+#   make test-huge        tensors past 2^31 elements and a model past 2 GB; needs 10 GB of memory
+#   make test-ray         ridgeline.ray on two nodes on this machine; ARGS go to pytest
+#   make demo-ray         embed a Parquet data set there; ARGS go to examples/embed_parquet.py
+#   make libraries        five libraries on ridgeline.onnxruntime and ONNX Runtime; ARGS go to pytest
+#   make bench            the benchmark suite; ARGS go to `python -m bench`
+#   make zoo              more models beside ONNX Runtime; ARGS go to `python -m bench.zoo`
+#   make bench-libraries  the five libraries' speed; ARGS go to `python -m bench.libraries`
 
 PYTHON ?= python3
 VENV := .venv

@@ -13,6 +13,8 @@ endforeach()
 target_link_libraries(ridgeline PRIVATE Threads::Threads $<INSTALL_INTERFACE:fmt::fmt>)
 ridgeline_precompile(ridgeline PRIVATE)
 ridgeline_unity(ridgeline ${sources})
+# The tests' emulation replaces this one object.
+set_source_files_properties(device/extensions.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 ridgeline_embed(ridgeline device_files ${PROJECT_SOURCE_DIR}/devices *.toml */*.toml)
 ridgeline_embed(ridgeline page_files ${CMAKE_CURRENT_SOURCE_DIR}/report/page *.html *.css *.js)
 set_source_files_properties(api/host.cpp PROPERTIES

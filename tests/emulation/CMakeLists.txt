@@ -20,6 +20,7 @@ endforeach()
 add_executable(emulated_test $<TARGET_OBJECTS:providers_test>)
 target_link_libraries(emulated_test PRIVATE emulation test_support)
 set_target_properties(emulated_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_dependencies(cpp_tests emulated_test)
 add_test(NAME emulated COMMAND emulated_test --gtest_brief=1 --gtest_filter=ExtensionKernels.*)
 set_tests_properties(emulated PROPERTIES
                      ENVIRONMENT RIDGELINE_CACHE=${PROJECT_BINARY_DIR}/tests/cache)

@@ -35,7 +35,9 @@ def _damage_attribute(attribute, draw):
     elif attribute.type == AttributeProto.FLOAT:
         attribute.f = draw.choice(FLOATS)
     elif attribute.ints or attribute.floats:
-        values, extremes = (attribute.ints, INTEGERS) if attribute.ints else (attribute.floats, FLOATS)
+        values, extremes = (
+            (attribute.ints, INTEGERS) if attribute.ints else (attribute.floats, FLOATS)
+        )
         change = draw.randrange(6)
         if change == 0:
             values.pop()

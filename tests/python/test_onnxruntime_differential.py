@@ -1,17 +1,13 @@
 """`ridgeline.onnxruntime` against the real package, through the same calls."""
 
-import os
 import warnings
 
 import numpy as np
+import onnxruntime
 import onnxruntime_value_calls  # noqa: F401 (It adds to CALLS.)
 import pytest
 import ridgeline.onnxruntime
 from onnxruntime_calls import CALLS
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
-import onnxruntime
 
 
 def outcome(call, module, folder, monkeypatch, capsys):

@@ -192,7 +192,7 @@ def test_type_helper():
 
 
 def run_script(script, *flags, **environment):
-    variables = {**os.environ, "ORT_DISABLE_TELEMETRY": "1", **environment}
+    variables = {**os.environ, **environment}
     command = [sys.executable, *flags, "-c", textwrap.dedent(script)]
     done = subprocess.run(command, env=variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
