@@ -11,6 +11,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -91,7 +92,6 @@ def _from_peer(value: Any) -> Any:
 
 def run_onnxruntime(model: onnx.ModelProto, inputs: list[Any]) -> Sequence[Any]:
     """No case fails for its IR version, an unreleased opset or a type that only NumPy lacks."""
-    os.environ["ALLOW_RELEASED_ONNX_OPSET_ONLY"] = "0"
     import onnxruntime as ort
 
     options = ort.SessionOptions()
@@ -99,7 +99,8 @@ def run_onnxruntime(model: onnx.ModelProto, inputs: list[Any]) -> Sequence[Any]:
     options.log_severity_level = 4
     model = copy.deepcopy(model)
     model.ir_version = min(model.ir_version, 10)
-    session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    with mock.patch.dict(os.environ, ALLOW_RELEASED_ONNX_OPSET_ONLY="0"):
+        session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
     feed = dict(zip((value.name for value in model.graph.input), inputs, strict=True))
     ports = [*model.graph.input, *model.graph.output]
     if all(port.type.tensor_type.elem_type < FIRST_TYPE_OUTSIDE_NUMPY for port in ports):

@@ -13,8 +13,8 @@
 namespace ridgeline::python {
 namespace {
 
-void make_options(SolverOptions* options, const SessionOptions& session,
-                  const std::optional<std::string>& form, bool mixed_precision, bool copy) {
+void make_solver_options(SolverOptions* options, const SessionOptions& session,
+                         const std::optional<std::string>& form, bool mixed_precision, bool copy) {
   SolverOptions made{session.device, session.threads, std::nullopt, mixed_precision, copy};
   if (form) made.form = solve_form_from_string(*form);
   std::construct_at(options, std::move(made));
@@ -108,7 +108,7 @@ void define_solver(nb::module_& module) {
   const auto any = nb::arg().none();
   const nb::call_guard<nb::gil_scoped_release> released;
   nb::class_<SolverOptions>(module, "SolverOptions")
-      .def("__init__", make_options, nb::arg(), any, nb::arg(), nb::arg());
+      .def("__init__", make_solver_options, nb::arg(), any, nb::arg(), nb::arg());
   nb::class_<HeldSolver>(module, "RidgeSolver")
       .def(nb::init<nb::handle, const SolverOptions&>(), any, nb::arg())
       .def("shape",

@@ -67,7 +67,8 @@ uint64_t footprint_of(const Tensor& tensor) {
   constexpr uint64_t kBookkeeping = 256;
   uint64_t bytes = kBookkeeping + tensor.byte_size();
   if (tensor.dtype() != DType::kString) return bytes;
-  for (const std::string& text : tensor.values<std::string>()) bytes += sizeof(text) + text.size();
+  for (const std::string& text : tensor.values<std::string>())
+    bytes += sizeof(std::string) + text.size();
   return bytes;
 }
 

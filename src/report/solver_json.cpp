@@ -28,8 +28,9 @@ std::string to_json(const Solved& solved) {
 }
 
 std::string to_json(const SolverReport& report) {
-  Json json{{"form", to_string(report.form)}, {"precision", dtype_name(report.precision)}};
+  Json json{{"form", to_string(report.form)}};
   json.update(Json::parse(to_json(report.plan)));
+  json["precision"] = dtype_name(report.precision);  // The factor's, in place of the plan's.
   return dump(json);
 }
 

@@ -9,8 +9,6 @@ using namespace ops;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 using Step = std::function<Value*(Draft&, Value*)>;
 
 Value* unchanged(Draft& /*s*/, Value* x) { return x; }

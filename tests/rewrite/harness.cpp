@@ -12,8 +12,6 @@
 namespace ridgeline::testing {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 // A few dozen roundings of float32.
 constexpr double kTolerance = 32 * std::numeric_limits<float>::epsilon();
 

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <functional>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@
 #include "rewrite/rewrite.h"
 
 namespace ridgeline::testing {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Symbols, which the checks bind to 2 and 5.
 Dim batch();

@@ -55,7 +55,7 @@ Store::Store(std::shared_ptr<const Ports> ports, std::shared_ptr<Ledger> ledger,
       parts_(ports_->pairs.size()),
       shown_(1) {}
 
-Store::~Store() { ledger_->change(bytes_, 0); }
+Store::~Store() { ledger_->release(bytes_); }
 
 void Store::expect(int64_t batch, int64_t tokens) {
   if (batch != batch_ && length_ > 0) {

@@ -26,6 +26,7 @@ class Ledger {
 
   // Throws ResourceError, and changes nothing, if growing to `to` would pass the room.
   void change(uint64_t from, uint64_t to);
+  void release(uint64_t bytes) { held_ -= bytes; }
 
  private:
   std::atomic<uint64_t> held_ = 0;

@@ -143,7 +143,7 @@ Constant::Pointer string_constant(const Fields& fields, int64_t count) {
     fail<ModelError>("its shape {} needs {} strings, but it has {}; export the model again",
                      format_sizes(fields.shape), count, fields.strings.size());
   }
-  const Tensor tensor = Tensor::empty(DType::kString, fields.shape);
+  Tensor tensor = Tensor::empty(DType::kString, fields.shape);
   std::ranges::copy(fields.strings, tensor.mutable_values<std::string>().begin());
   Hasher key;
   for (const std::string_view text : fields.strings) key.add(text.size()).add(text);

@@ -72,6 +72,7 @@ class Blender {
   template <class T, int kParts>
   void blend_channels(const float* from, float* to, int64_t channel_stride, int64_t point_stride) {
     pace_.add(std::ssize(terms_) * kParts + 1);
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): T is a float or a vector of them.
     constexpr int64_t kPartFloats = sizeof(T) / sizeof(float);
     const int64_t part_stride = kPartFloats * image_.strides[1];
     const Term* terms = terms_.data();

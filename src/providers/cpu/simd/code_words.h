@@ -23,9 +23,9 @@ HWY_API Words load_words(const std::byte* from) {
 HWY_API void prefetch_stream(const void* from, int64_t bytes, int64_t lead = 1024) {
   RIDGELINE_UNROLL
   for (int64_t line = 0; line < bytes; line += 64) {
+    const uintptr_t address = reinterpret_cast<uintptr_t>(from) + lead + line;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the end.
-    __builtin_prefetch(
-        reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + lead + line));
+    __builtin_prefetch(reinterpret_cast<const void*>(address));
   }
 }
 

@@ -96,7 +96,7 @@ HWY_NOINLINE void multiply_row_by(const CodedStrip& strip, const Decoder& decode
                                   float* out) {
   Vec sums[kCodedVectors];
   RIDGELINE_UNROLL
-  for (int v = 0; v < kCodedVectors; ++v) sums[v] = zero();
+  for (Vec& sum : sums) sum = zero();
   for_each_weight(strip, decoder, [&](int64_t k, int v, Vec weight) HWY_ATTR {
     multiply_into(sums[v], splat(row[k]), weight);
   });

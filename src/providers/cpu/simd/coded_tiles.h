@@ -167,7 +167,8 @@ HWY_NOINLINE void multiply_byte_tile(const CodedStrip& strip, const ByteTile& ti
         }
       }
       codes += kGroupCodes;
-      if ((left -= kGroup) > 0) continue;
+      left -= kGroup;
+      if (left > 0) continue;
       left = strip.block;
       scales += kCodedPanel;
       zero_points += strip.zero_step;

@@ -93,6 +93,7 @@ VectorLoop find_quantize_loop(std::string_view op, bool is_signed) {
 }
 
 // A loop over the vectors of a part of a row.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name.
 #define RIDGELINE_EACH(v) RIDGELINE_UNROLL for (int v = 0; (v) < kParts; ++(v))
 
 template <int kParts>
