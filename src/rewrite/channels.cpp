@@ -104,6 +104,8 @@ Value* normalize_groups(const ChannelGroups& groups, const Node& norm) {
 // have. As means over the spatial axes and elementwise work, they read it where it lies.
 Value* normalize_in_place(Builder& builder, const Node& node) {
   if (node.is(ops::kLayerNorm)) {
+    // Its scale may have fixed a size that is open in the image.
+    if (node.output()->type != node.inputs[0]->type) return nullptr;
     const std::optional<ChannelGroups> groups = groups_of(builder, node, node.inputs[0]);
     return groups ? normalize_groups(*groups, node) : nullptr;
   }

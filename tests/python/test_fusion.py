@@ -122,6 +122,13 @@ def test_spelled_out_layer_norm():
     assert step["nodes"] == [node.name for node in s.nodes]
 
 
+def test_a_plain_layer_norm_may_fix_the_length_of_a_convolution():
+    s = Sketch()
+    x = s.input(s.random(BATCH, 4, LENGTH), ["batch", 4, "length"])
+    y = s.LayerNormalization(s.Conv(x, s.random(4, 4, 1)), [1.0] * LENGTH, [0.0] * LENGTH)
+    assert chains_of(s, y)[-1] == "LayerNorm"
+
+
 def test_spelled_out_rms_norm():
     s = Sketch()
     x = s.Cast(hidden(s), to=TensorProto.FLOAT)
