@@ -232,6 +232,7 @@ def test_random_patterns_match_as_in_python():
         (r"(?ms)^a$.^b\z", "a\nb", "a b"),
         (r"[[:upper:][:^ascii:]]+[]-]", "AÉ]", "Aa]"),
         (r"\Qa.\E+(?P<n>\101\x{1F600})a{,2}", "a..A😀a{,2}", "a..A😀a"),
+        ("a{01}b{1,02}c{0}", "a{01}b{1,02}", "ab"),
         (r"a\0b\B.", "a\0bc", "a\0b "),
     ],
 )

@@ -169,8 +169,10 @@ class RegexCompiler {
       const std::string_view rest = ahead.rest();
       unsigned number = kMostRepeats + 1;  // Which stays if it overflows.
       const char* end = std::from_chars(rest.data(), rest.data() + rest.size(), number).ptr;
-      ahead.skip(end - rest.data());
-      if (end == rest.data()) return std::nullopt;
+      const auto digits = end - rest.data();
+      // To RE2, a number with a leading zero is no count.
+      if (digits == 0 || (digits > 1 && rest[0] == '0')) return std::nullopt;
+      ahead.skip(digits);
       return static_cast<int>(std::min<unsigned>(number, kMostRepeats + 1));
     };
     const std::optional<int> least = ahead.take("{") ? count() : std::nullopt;
