@@ -35,6 +35,14 @@ void note_rounding(DType dtype, Standard& standard) {
   }
 }
 
+// Activations that are rounded to int8 keep as many bits as in bf16, and a difference in the last
+// bit of one can move it by a whole step.
+bool rounds_activations_to_bytes(const Plan& plan) {
+  return std::ranges::any_of(plan.steps, [](const Step& step) {
+    return step.descriptor.id.starts_with("cpu.gemm_coded_int8");
+  });
+}
+
 // A plan may hold in float32 what the file has in 16 bits.
 Tensor in_type_of(const Tensor& actual, const Tensor& expected) {
   const bool widened = actual.dtype() == DType::kFloat32 && is_float(expected.dtype()) &&
@@ -190,6 +198,9 @@ CheckResult check(ModelSource model, const SessionOptions& options, const Worklo
     const Precision precision = variant != nullptr ? variant->plan->precision : options.precision;
     if (precision != Precision::kModel) {
       note_rounding(precision == Precision::kBf16 ? DType::kBFloat16 : DType::kFloat16, standard);
+    }
+    if (variant != nullptr && rounds_activations_to_bytes(*variant->plan)) {
+      note_rounding(DType::kBFloat16, standard);
     }
 
     const bool nans_are_expected = any_nan(call.inputs) || any_nan(check_options.expected);

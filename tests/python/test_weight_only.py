@@ -96,6 +96,14 @@ def test_the_plan_says_which_arithmetic_ran_and_counts_packed_bytes(level, kerne
     assert report["weight_bytes"] == pytest.approx(256 * 64 * 5 / 8, abs=1)
 
 
+@pytest.mark.parametrize(("level", "tolerance"), [(0, 1e-4), (4, 5e-2)])
+def test_check_allows_for_activations_that_round_to_the_next_code(level, tolerance):
+    operands, attributes, _ = n_bits(64, 8)
+    result = rl.check(product(floats(1, 64), operands, attributes, accuracy_level=level))
+    assert result["ok"]
+    assert result["outputs"][0]["tolerance"] == pytest.approx(tolerance)
+
+
 def test_flat_parameters_a_vector_and_groups_in_order_are_taken():
     operands, attributes, weight = n_bits(96, 5, zero="packed")
     operands |= {name: operands[name].ravel() for name in "sz"}
