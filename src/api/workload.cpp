@@ -5,6 +5,7 @@
 
 #include "api/flow/explain.h"
 #include "api/generated_inputs.h"
+#include "api/stateful/ports.h"
 #include "base/fail.h"
 #include "base/names.h"
 #include "ops/pieces.h"
@@ -105,19 +106,59 @@ ExampleCall completed(const Engine& engine, ExampleCall call, int64_t assumed_si
   return call;
 }
 
+std::optional<stateful::Ports> ports_of_masked_decoder(const Engine& engine) {
+  try {
+    stateful::Ports ports = stateful::find_ports(engine.model(), {});
+    if (ports.mask && !ports.fixed_length) return ports;
+    return std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+// As completed(), but a mask whose length has a name of its own covers the past and the new tokens.
+ExampleCall completed_for_decoder(const Engine& engine, const stateful::Ports& ports,
+                                  ExampleCall stated, int64_t assumed_size) {
+  ExampleCall call = completed(engine, stated, assumed_size);
+  const InputTable& table = engine.inputs();
+  const stateful::Pair& pair = *std::ranges::find(ports.pairs, true, &stateful::Pair::grows);
+  const Tensor* past = call.inputs.find(pair.input_name);
+  const Tensor* tokens = call.inputs.find(ports.tokens_name);
+  const Dim& length = table[*ports.mask].type.shape[1];
+  const std::optional<std::string> name = length.symbol_name();
+  if (past == nullptr || tokens == nullptr || !name || stated.dims.sizes.contains(*name) ||
+      length == table[pair.input].type.shape[*pair.length_axis] ||
+      length == table[ports.tokens].type.shape[ports.token_axis]) {
+    return call;
+  }
+  stated.dims.sizes[*name] = past->shape()[*pair.length_axis] + tokens->shape()[ports.token_axis];
+  stated.dims.assumed.push_back(*name);
+  return completed(engine, std::move(stated), assumed_size);
+}
+
 }  // namespace
 
 ExampleCall outline_call(const Engine& engine, const Workload& workload) {
   check_dims(engine.inputs(), workload.dims);
   const ExampleCall stated = stated_part(engine.inputs(), workload);
-  if (const Variant* general = engine.general()) {
+  const auto first_that_fits = [&](const auto& call_of) -> std::optional<ExampleCall> {
+    const Variant* general = engine.general();
     // The model may bound a size, as a table of positions does.
-    for (int64_t size = kAssumedSize; size >= 1; size /= 2) {
-      ExampleCall call = completed(engine, stated, size);
+    for (int64_t size = kAssumedSize; general != nullptr && size >= 1; size /= 2) {
+      ExampleCall call = call_of(size);
       if (general->bind(engine.inputs().match(call.inputs))) return call;
     }
-  }
-  return completed(engine, stated, kAssumedSize);
+    return std::nullopt;
+  };
+  const auto uniform = [&](int64_t size) { return completed(engine, stated, size); };
+  if (std::optional<ExampleCall> call = first_that_fits(uniform)) return std::move(*call);
+
+  const std::optional<stateful::Ports> ports = ports_of_masked_decoder(engine);
+  if (!ports) return uniform(kAssumedSize);
+  const auto related = [&](int64_t size) {
+    return completed_for_decoder(engine, *ports, stated, size);
+  };
+  return first_that_fits(related).value_or(related(kAssumedSize));
 }
 
 ExampleCall generate_call(const Engine& engine, const Workload& workload) {

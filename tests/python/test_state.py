@@ -66,6 +66,14 @@ def test_a_token_costs_no_copy_of_the_past(name):
     assert not {"concat", "pad", "to_row_major"} & set(kernels)
 
 
+@pytest.mark.parametrize("name", ["plain", "multi-head"])
+def test_a_mask_is_assumed_to_cover_the_past_and_the_tokens(name):
+    source = DECODERS[name].file()
+    dims = rl.explain(source)["dims"]
+    assert dims["total"] == dims["past"] + dims["tokens"]
+    assert rl.check(source, dims={"past": 4, "tokens": 3})["ok"]
+
+
 def test_a_run_with_a_past_can_be_measured():
     report = rl.explain(DECODERS["plain"].file(), dims={"tokens": 3}, past=5, measure=True)
     assert report["state_bytes"] == 8 * POSITION_BYTES
