@@ -210,7 +210,8 @@ Ports find_ports(const Model& model, const std::map<std::string, std::string>& n
   if (links.empty()) {
     fail<InputError>(
         "the model has no past inputs with present outputs, so there is nothing for a state to "
-        "keep; export it with its cache, or name the inputs and outputs in `pairs`");
+        "keep; export it with its cache, compile it without `outputs`, or name the inputs and "
+        "outputs in `pairs`");
   }
   Ports ports;
   for (const auto& [input, output] : links) {
