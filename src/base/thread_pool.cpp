@@ -37,8 +37,6 @@ struct alignas(os::kCacheLine) Share {
   }
 };
 
-namespace {
-
 // Long enough to bridge the gap between steps and between back-to-back runs.
 constexpr auto kSpinTime = std::chrono::milliseconds(1);
 
@@ -118,8 +116,6 @@ bool spin_until(Ready ready, GiveUp give_up) {
   }
   return true;
 }
-
-}  // namespace
 
 class alignas(os::kCacheLine) Worker {
  public:
