@@ -5,7 +5,7 @@
 #   make lint             check formatting, and run the linters
 #   make format           format all C++ and Python
 #   make sanitize         the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
-#   make threads          the C++ tests under ThreadSanitizer
+#   make threads          the pool and concurrent runs under ThreadSanitizer
 #   make fuzz             libFuzzer on each parser; ARGS go to tests/fuzz/run.py
 #   make parity           real models against ONNX Runtime; ARGS go to pytest
 #   make test-aarch64     the C++ tests cross-compiled, under qemu, and NEON's bits against this host's

@@ -34,7 +34,7 @@ def encoder(g, width=96, heads=4):
         mixed = g.MatMul(g.Softmax(g.Add(g.Mul(scores, 0.2), mask)), split(x, [0, 2, 1, 3]))
         x = normalized(linear(g.Reshape(g.Transpose(mixed, perm=[0, 2, 1, 3]), [0, 0, -1])), x)
         x = normalized(linear(g.Gelu(linear(x, outputs=4 * width)), inputs=4 * width), x)
-    return [x, g.Tanh(linear(g.ReduceMean(x, [1])))], {"attention", "matmul"}
+    return [x, g.Tanh(linear(g.ReduceMean(x, [1])))], {"attention", "gemm"}
 
 
 def cnn(g):
@@ -63,7 +63,7 @@ def test_neon_gives_the_same_bits(network, tmp_path):
         arguments += ["--input", f"{name}={tmp_path / name}.npy"]
 
     report = json.loads(subprocess.check_output([*COMMAND, "explain", model, "--json"]))
-    used = {step["kernel"] for step in report["steps"]}
+    used = {step["kernel"].partition("/")[0] for step in report["steps"]}
     assert all(kernel.endswith(".neon") for kernel in used)
     assert all(any(name in kernel for kernel in used) for name in kernels)
 

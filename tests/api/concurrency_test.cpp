@@ -40,7 +40,7 @@ void expect_own_answers(const Session& shared, const Session& alone,
       const size_t index = turn % calls.size();
       EXPECT_TRUE(testing::have_same_bits(shared.run(calls[index]), expected[index]));
     }
-    EXPECT_FALSE(shared.explain({.inputs = calls.back()}, caller % 2 == 0).steps.empty());
+    EXPECT_FALSE(shared.explain({.inputs = calls.back()}).steps.empty());
   });
 }
 
